@@ -1,0 +1,38 @@
+import { z } from "zod";
+
+/** One entry of the registry: all that the functions know of a cluster. The stack writes it from drover.yaml. */
+export const clusterEntry = z.object({
+  version: z.literal(1),
+  name: z.string(),
+  account: z.string(),
+  region: z.string(),
+  access: z.object({
+    eks: z.object({ name: z.string() }).optional(),
+    kubeconfigSecret: z.string().optional(),
+    endpoint: z.string().optional(),
+    tlsServerName: z.string().optional(),
+    proxyUrl: z.string().optional(),
+    /** The role that signs EKS tokens and reads the kubeconfig secret. */
+    roleArn: z.string(),
+  }),
+  namespace: z.string(),
+  /** Another registered cluster that holds this one's resources. */
+  control: z.string().optional(),
+  providers: z.array(
+    z.object({
+      name: z.string(),
+      roleArn: z.string(),
+      config: z.record(z.string(), z.unknown()).optional(),
+      secret: z.string().optional(),
+    }),
+  ),
+  /** The user's setting, one term an item: `*`, `name` or `-name`. */
+  loops: z.array(z.string()),
+  paused: z.boolean(),
+});
+export type Cluster = z.infer<typeof clusterEntry>;
+
+/** The name that the cluster has to its nodes, and in the tag `kubernetes.io/cluster/<name>`. */
+export function kubernetesNameOf(cluster: Cluster): string {
+  return cluster.access.eks?.name ?? cluster.name;
+}

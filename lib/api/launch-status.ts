@@ -1,0 +1,49 @@
+import { z } from "zod";
+import { count, timestamp } from "./common.ts";
+import { capacityType } from "./machine-class.ts";
+
+export const errorCode = z.enum([
+  "Canceled",
+  "Unknown",
+  "InvalidArgument",
+  "DeadlineExceeded",
+  "NotFound",
+  "AlreadyExists",
+  "PermissionDenied",
+  "ResourceExhausted",
+  "FailedPrecondition",
+  "Aborted",
+  "OutOfRange",
+  "Unimplemented",
+  "Internal",
+  "Unavailable",
+  "DataLoss",
+  "Unauthenticated",
+]);
+export type ErrorCode = z.infer<typeof errorCode>;
+
+export const launchError = z.object({
+  code: errorCode.describe("The driver's error code."),
+  message: z.string().describe("The cause."),
+});
+export type LaunchError = z.infer<typeof launchError>;
+
+export const pool = z.object({
+  zone: z.string().optional().describe("The pool's zone."),
+  instanceType: z.string().optional().describe("The pool's instance type."),
+  capacityType: capacityType.optional().describe("The pool's kind of capacity."),
+  at: timestamp.describe("When it happened. The pool is avoided for ten minutes."),
+});
+export type Pool = z.infer<typeof pool>;
+
+/** Written by the launch loop alone: on a set, or on a Machine that has none. */
+export const launchStatus = z.object({
+  error: launchError.optional().describe("Why the last launch fell short."),
+  failures: count.optional().describe("How many launches in a row were refused."),
+  retryAt: timestamp.optional().describe("When the next launch may start."),
+  specHash: z.string().optional().describe("What was refused. A change to it ends the wait."),
+  emptyPools: z.array(pool).optional().describe("Pools that had no capacity."),
+  exhaustedAt: timestamp.optional().describe("When every pool had last been tried in vain."),
+  noSpotAt: timestamp.optional().describe("When a return to spot last found none."),
+});
+export type LaunchStatus = z.infer<typeof launchStatus>;

@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { cel, count, type Kind, objectMeta, timestamp } from "./common.ts";
+import { fleetSpec, fleetStatus, selectorRules } from "./fleet.ts";
+import { launchStatus, pool } from "./launch-status.ts";
+import { classSnapshot } from "./machine-class.ts";
+import { API_VERSION } from "./names.ts";
+
+export const replaceReason = z.enum([
+  "Interrupted",
+  "Dead",
+  "JoinFailed",
+  "Unhealthy",
+  "Advised",
+  "MaxAge",
+  "ReturnToSpot",
+]);
+export type ReplaceReason = z.infer<typeof replaceReason>;
+
+const reservation = z.object({
+  name: z.string().describe("The name of the Machine to create."),
+  replaces: z.string().optional().describe("The Machine whose place it takes."),
+  reason: replaceReason.optional().describe("Why that one goes."),
+});
+export type Reservation = z.infer<typeof reservation>;
+
+export const machineSet = z.object({
+  metadata: objectMeta,
+  spec: z
+    .object({
+      ...fleetSpec,
+      classSnapshot: classSnapshot
+        .optional()
+        .describe("The class as the deployment found it. Without it, each launch uses the class as it is then."),
+      draining: z
+        .boolean()
+        .optional()
+        .describe("Set by an OnDelete deployment on its old sets: they create nothing, and the new set fills in."),
+    })
+    .meta(cel(...selectorRules))
+    .describe("The machines that are wanted."),
+  status: z
+    .object({
+      ...fleetStatus,
+      creating: z
+        .array(reservation)
+        .optional()
+        .describe("Machines that are decided on, recorded before they are made."),
+      deleting: z.array(z.string()).optional().describe("UIDs of Machines to delete, recorded before they are."),
+      joinFailures: z
+        .object({
+          count: count.describe("How many rounds in a row failed."),
+          at: timestamp.describe("When the last one was replaced."),
+          message: z.string().describe("How it failed."),
+        })
+        .optional()
+        .describe("Machines that launched and never joined. Each round doubles the wait for the next."),
+      reclaimedPools: z.array(pool).optional().describe("Pools that just lost an instance to the provider."),
+      launch: launchStatus.optional().describe("How launching goes."),
+    })
+    .prefault({})
+    .describe("The machines as they are."),
+});
+export type MachineSet = z.infer<typeof machineSet>;
+
+export const MachineSets: Kind<MachineSet> = {
+  apiVersion: API_VERSION,
+  kind: "MachineSet",
+  plural: "machinesets",
+  namespaced: true,
+  schema: machineSet,
+};

@@ -1,0 +1,63 @@
+export const GROUP = "drover.io";
+export const API_VERSION = "drover.io/v1";
+
+/** The Kubernetes group that `drover manifests` binds and that the EKS access entries map to. */
+export const RBAC_GROUP = "drover:controllers";
+export const DEFAULT_NAMESPACE = "drover";
+export const FINALIZER = "drover.io/finalizer";
+
+export const LABEL = {
+  deployment: "drover.io/deployment",
+  set: "drover.io/machine-set",
+  provider: "drover.io/provider",
+  instanceId: "drover.io/instance-id",
+  capacityType: "drover.io/capacity-type",
+  /** On a Machine that wanted spot and got on-demand. */
+  fallback: "drover.io/fallback",
+  zone: "topology.kubernetes.io/zone",
+  instanceType: "node.kubernetes.io/instance-type",
+  /** On a MachineLaunch: the set or Machine that it launches for. */
+  launchFor: "drover.io/launch-for",
+  /** On a Secret that Drover holds: `source` for a user's, `copy` for an immutable copy of one. */
+  userData: "drover.io/user-data",
+  drain: "drover.io/drain",
+  excludeFromLoadBalancers: "node.kubernetes.io/exclude-from-external-load-balancers",
+  autoscalerDeployment: "cluster.x-k8s.io/deployment-name",
+} as const;
+
+export const ANNOTATION = {
+  paused: "drover.io/paused",
+  deleteMachine: "drover.io/delete-machine",
+  forceDelete: "drover.io/force-delete",
+  /** On a deployment's template: any new value rolls it, onto the newest image. */
+  restartedAt: "drover.io/restarted-at",
+  launchedAt: "drover.io/launched-at",
+  replaces: "drover.io/replaces",
+  replaceReason: "drover.io/replace-reason",
+  templateHash: "drover.io/template-hash",
+  revision: "drover.io/revision",
+  /** The keys that Drover copied from a template, so that it removes only its own. */
+  managedKeys: "drover.io/managed-keys",
+  machine: "drover.io/machine",
+  clusterNamespace: "drover.io/cluster-namespace",
+  /** On a Node whose instance was left running on purpose: it is never collected as an orphan. */
+  retained: "drover.io/retained",
+  schemaRevision: "drover.io/schema-revision",
+  autoscalerRevision: "machinedeployment.clusters.x-k8s.io/revision",
+} as const;
+
+export const TAINT = {
+  interrupted: "drover.io/interrupted",
+} as const;
+
+export const TAG = {
+  installation: "drover.io/installation",
+  cluster: "drover.io/cluster",
+  provider: "drover.io/provider",
+  launch: "drover.io/launch",
+} as const;
+
+/** The last segment of a providerID, which covers `aws:///zone/id`, `aws:////id` and a bare id. */
+export function instanceIdOf(providerID: string): string {
+  return providerID.slice(providerID.lastIndexOf("/") + 1);
+}

@@ -1,0 +1,151 @@
+import type { z } from "zod";
+import type { Cluster } from "../api/cluster.ts";
+import type { ErrorCode } from "../api/launch-status.ts";
+import type { Address, InterruptionKind } from "../api/machine.ts";
+import type { CapacityType, ResolvedClass } from "../api/machine-class.ts";
+import type { Log } from "../runtime/host.ts";
+
+export type { ErrorCode };
+
+export interface DriverErrorDetails {
+  /** The field at fault, from the root of providerSpec: `subnets[0]`. */
+  field?: string;
+  lastKnownState?: string;
+  cause?: unknown;
+}
+
+/** How a driver fails. Anything else that it throws counts as `Unknown`. See `reactions.ts` for what follows. */
+export class DriverError extends Error {
+  override readonly name = "DriverError";
+  readonly code: ErrorCode;
+  readonly field: string | undefined;
+  readonly lastKnownState: string | undefined;
+
+  constructor(code: ErrorCode, message: string, details: DriverErrorDetails = {}) {
+    super(message, { cause: details.cause });
+    this.code = code;
+    this.field = details.field;
+    this.lastKnownState = details.lastKnownState;
+  }
+}
+
+/** Whom a call is for. It comes from the registry, never from a resource. */
+export interface DriverContext {
+  installation: string;
+  cluster: Cluster;
+  /** The cluster's `config` for this provider. */
+  config: Record<string, unknown>;
+  /** The value of the cluster's `secret` for this provider. */
+  secret(): Promise<string | undefined>;
+  /** Epoch milliseconds. */
+  now(): number;
+  /** Aborts at the step's deadline. */
+  signal: AbortSignal;
+  log: Log;
+}
+
+export interface Instance {
+  /** As the Node will have it. Its last segment is the instance's id, and must be a valid label value. */
+  providerID: string;
+  /** An instance on its way down is already `Stopped` or `Terminating`; `Terminated` means that it runs no more. */
+  state: "Pending" | "Running" | "Stopped" | "Terminating" | "Terminated";
+  /** Why it is down, for people. */
+  stateReason?: string;
+  /** The key of the request that made it. */
+  launchKey?: string;
+  /** Epoch milliseconds. */
+  launchedAt: number;
+  zone?: string;
+  instanceType?: string;
+  capacityType?: CapacityType;
+  addresses?: Address[];
+  /** What to store on the Machine that gets this instance. */
+  lastKnownState?: string;
+}
+
+/** Something that the provider announces or has done to an instance. */
+export interface Notice {
+  instanceId: string;
+  kind: InterruptionKind;
+  /** When the provider acts, in epoch milliseconds. */
+  deadline?: number;
+}
+
+export interface CreateRequest<Spec> {
+  /** The idempotency key. A repeat has the same parameters, and must make nothing new. */
+  launchKey: string;
+  spec: Spec;
+  resolved: ResolvedClass;
+  /** Subsets of `resolved`, where that has them. */
+  zones?: string[];
+  instanceTypes?: string[];
+  capacityType?: CapacityType;
+  userData?: string;
+  lastKnownState?: string;
+}
+
+/**
+ * The instances count, whatever the error says. A reply with neither instances nor an error says nothing, as a
+ * replay's may: Drover then searches by launch key.
+ */
+export interface BatchReply {
+  instances: Instance[];
+  /** Why there are fewer than were asked for. */
+  error?: { code: ErrorCode; message: string };
+}
+
+export interface MachineRequest {
+  providerID: string;
+  lastKnownState?: string;
+}
+
+export interface MachineReply {
+  /** Absent: what is stored stays. */
+  lastKnownState?: string;
+}
+
+export interface Inspection {
+  notices: Notice[];
+  /** The instances that fail the provider's own checks. */
+  impairedInstanceIds: string[];
+}
+
+/** The `spec` of a PersistentVolume, as the API server gives it. */
+export type VolumeSpec = Record<string, unknown>;
+
+/**
+ * A cloud, as the loops see it. Every method may run twice and beside its twin. A method that takes a providerID
+ * throws `NotFound` for an instance that it cannot see, and `PermissionDenied`, having changed nothing, for a live
+ * one that does not belong to this installation, cluster and provider.
+ */
+export interface Driver<Spec = unknown> {
+  readonly name: string;
+  /** Must refuse unknown fields. */
+  readonly specSchema: z.ZodType<Spec>;
+  /** How long a new instance may stay invisible to reads. Until then, not finding it proves nothing. */
+  readonly readLagSeconds: number;
+  readonly maxUserDataBytes?: number;
+  /** A shell command that prints the host's providerID, for bootstrap types that set it on the kubelet. */
+  readonly providerIDCommand?: string;
+
+  createMachine(request: CreateRequest<Spec>, context: DriverContext): Promise<Instance>;
+  /** Called until `gone`, which means that the instance runs no more. */
+  deleteMachine(request: MachineRequest, context: DriverContext): Promise<MachineReply & { gone: boolean }>;
+  getMachineStatus(request: MachineRequest, context: DriverContext): Promise<Instance>;
+  /** All that belong to this installation, cluster and provider, or it throws. Never a part. */
+  listMachines(request: { launchKey?: string }, context: DriverContext): Promise<Instance[]>;
+  /** The ids of those volumes that this provider attaches to instances. */
+  getVolumeIDs(request: { volumes: VolumeSpec[] }, context: DriverContext): Promise<string[]>;
+
+  /** Checks a spec against the cloud. Throws `InvalidArgument` with the `field` for one that cannot launch. */
+  resolveClass?(request: { spec: Spec }, context: DriverContext): Promise<ResolvedClass>;
+  createMachines?(request: CreateRequest<Spec> & { count: number }, context: DriverContext): Promise<BatchReply>;
+  /** What polling shows of these instances beyond their state: failed checks, and notices whose event was lost. */
+  inspectMachines?(request: { instances: Instance[] }, context: DriverContext): Promise<Inspection>;
+  /** The Node is Ready for the first time: the moment to enter load balancers. */
+  machineJoined?(request: MachineRequest, context: DriverContext): Promise<MachineReply>;
+  /** The drain is about to start: the moment to leave them. Called until `left`. */
+  machineLeaving?(request: MachineRequest, context: DriverContext): Promise<MachineReply & { left: boolean }>;
+  /** Removes what launches left behind, such as launch templates, unless one of these classes needs it. */
+  collectGarbage?(request: { inUse: { spec: Spec; resolved: ResolvedClass }[] }, context: DriverContext): Promise<void>;
+}

@@ -1,0 +1,64 @@
+import type { Cluster } from "../api/cluster.ts";
+import type { KubeTransport } from "../kube/transport.ts";
+import type { Clock } from "./clock.ts";
+
+export type LogFields = Record<string, unknown>;
+
+export interface Log {
+  debug(message: string, fields?: LogFields): void;
+  info(message: string, fields?: LogFields): void;
+  warn(message: string, fields?: LogFields): void;
+  error(message: string, fields?: LogFields): void;
+}
+
+export type MetricName = "StepErrors" | "ClustersSwept" | "ClustersRegistered" | "RelayWindows" | "TenancyViolations";
+
+export interface Outgoing {
+  /** `core`, `relay` and each provider's name are FIFO queues; `timers`, `warnings`, `changes` and `dead` are not. */
+  queue: string;
+  body: string;
+  group?: string;
+  deduplicationId?: string;
+  delaySeconds?: number;
+}
+
+export interface ClusterAccess {
+  transport: KubeTransport;
+  /** The endpoint and PEM CA that EKS or the kubeconfig names, before any override of how Drover connects. */
+  endpoint: string;
+  ca?: string;
+  /** Known on EKS only. */
+  serviceCIDR?: string;
+}
+
+/** Access that is set up wrongly, so that trying again at once cannot help. */
+export class AccessError extends Error {
+  override readonly name = "AccessError";
+}
+
+/** One of Drover's own events, for its users' rules. */
+export interface Announcement {
+  type: "Machine Interrupted" | "Machine Replaced" | "Machine Failed" | "Rollout Finished" | "Rollout Stalled";
+  detail: Record<string, unknown>;
+}
+
+/** What the runtime stands on. `lib/hosting` makes one of AWS services. All that it remembers is a cache. */
+export interface Host {
+  installation: string;
+  sweepSeconds: number;
+  clock: Clock;
+  /** Unpredictable, except in the simulation. */
+  randomBytes(count: number): Uint8Array;
+  log: Log;
+  count(metric: MetricName, value: number): void;
+  /** Undefined only when the registry says that there is no such cluster. */
+  cluster(name: string): Promise<Cluster | undefined>;
+  clusters(): Promise<Cluster[]>;
+  connect(cluster: Cluster): Promise<ClusterAccess>;
+  /** Forgets a cluster's credentials, after the API server has refused them. */
+  disconnect(cluster: Cluster): void;
+  providerSecret(cluster: Cluster, provider: string): Promise<string | undefined>;
+  /** Rejects unless every message was accepted. */
+  send(messages: Outgoing[]): Promise<void>;
+  announce(announcements: Announcement[]): Promise<void>;
+}

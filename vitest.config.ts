@@ -1,0 +1,26 @@
+import { defineConfig } from "vitest/config";
+
+const env = {
+  AWS_EC2_METADATA_DISABLED: "true",
+  AWS_ACCESS_KEY_ID: "test",
+  AWS_SECRET_ACCESS_KEY: "test",
+  AWS_REGION: "us-east-1",
+  CDK_DISABLE_CLI_TELEMETRY: "true",
+};
+
+const tier = (name, groupOrder, options) => ({
+  test: { name, env, include: [`test/${name}/**/*.test.ts`], sequence: { groupOrder }, ...options },
+});
+
+const realServers = { fileParallelism: false, testTimeout: 180_000, hookTimeout: 600_000 };
+
+export default defineConfig({
+  test: {
+    projects: [
+      tier("unit", 0, { testTimeout: 120_000, hookTimeout: 120_000, isolate: false }),
+      tier("simulation", 1, { testTimeout: 600_000, hookTimeout: 120_000, isolate: false }),
+      tier("cluster", 2, realServers),
+      tier("wire", 3, realServers),
+    ],
+  },
+});
