@@ -1,0 +1,296 @@
+import type { RequestLaunchTemplateData } from "@aws-sdk/client-ec2";
+import type { AwsClientConfig, Platform } from "../../lib/hosting/platform.ts";
+import type { Clock } from "../../lib/runtime/clock.ts";
+import type { Behaviour } from "./behaviour.ts";
+
+/** One account in one region. Each is seeded with subnets, a security group and images when it is first used. */
+export interface Place {
+  account: string;
+  region: string;
+}
+
+export interface Principal {
+  account: string;
+  roleArn: string;
+  sessionTags: Record<string, string>;
+  /** The role whose credentials began the chain of AssumeRole calls: a function's own. */
+  originRoleArn: string;
+}
+
+export type Caller = Principal & Place;
+
+export interface AwsCall {
+  /** As IAM spells it: `ec2`, `sqs`, `ssm`, `sts`, `eks`, `secretsmanager`, `elasticloadbalancing`, `events`, `iam`. */
+  service: string;
+  /** Such as `CreateFleet`. */
+  action: string;
+  input: object;
+  caller: Caller;
+  write: boolean;
+}
+
+/** A call that reached AWS. It has an `output` or an `error`. */
+export interface AnsweredCall extends AwsCall {
+  at: number;
+  output?: object;
+  error?: Error;
+}
+
+export interface ClientOptions extends Place {
+  /** Whose credentials a client has when it is given none. Default: the account's administrator. */
+  roleArn?: string;
+  /** On which the SDK's retries wait. Default: the cloud's. */
+  clock?: Clock;
+  /** Stands between each attempt and AWS. */
+  around?: (call: AwsCall, perform: () => Promise<object>) => Promise<object>;
+  /** How many invocations led to this one. Messages carry it on, as they do Lambda's trace header. */
+  hops?: () => number;
+}
+
+export type InstanceState = "pending" | "running" | "stopping" | "stopped" | "shutting-down" | "terminated";
+export type CapacityType = "Spot" | "OnDemand";
+
+/** The truth about an instance, which Describe calls may lag or hide. */
+export interface Instance extends Place {
+  id: string;
+  /** `aws:///<zone>/<id>`. */
+  providerID: string;
+  state: InstanceState;
+  image: string;
+  /** What the image's kubelet reports. Undefined for an image that boots and never joins. */
+  kubeletVersion: string | undefined;
+  type: string;
+  zone: string;
+  subnetId: string;
+  capacityType: CapacityType;
+  launchedAt: number;
+  tags: Record<string, string>;
+  /** The tag `drover.io/cluster`. */
+  cluster: string | undefined;
+  /** Decoded. */
+  userData: string;
+  privateIp: string;
+  privateDnsName: string;
+  fleetId?: string;
+  clientToken?: string;
+  spotRequestId?: string;
+  /** The launch template's data, with the fleet's overrides applied. */
+  settings: RequestLaunchTemplateData;
+  sourceDestCheck: boolean;
+  impaired?: "instance" | "system";
+  /** Set by a warning. */
+  warning?: { at: number; deadline: number };
+  /** When it stopped running, and who caused that. */
+  ended?: { at: number; by: Caller | "ec2" | "hand" };
+}
+
+/** `started` is `running`. `stopped` and `terminated` come as the host goes down, at `stopping` and `shutting-down`. */
+export type InstanceChange = "launched" | "started" | "stopped" | "terminated";
+
+/** An absent field matches everything. */
+export interface Pool extends Partial<Place> {
+  zone?: string;
+  type?: string;
+  capacityType?: CapacityType;
+}
+
+export interface BusEvent {
+  version: string;
+  id: string;
+  source: string;
+  "detail-type": string;
+  account: string;
+  region: string;
+  time: string;
+  resources: string[];
+  detail: Record<string, unknown>;
+}
+
+export const faultNames = [
+  "lose-events",
+  "lose-launch-replies",
+  "describe-lag",
+  "no-spot-capacity",
+  "fail-upgrades",
+] as const;
+export type Fault = (typeof faultNames)[number];
+
+export interface EksCluster {
+  name: string;
+  endpoint: string;
+  /** PEM. */
+  ca: string;
+  serviceCIDR?: string;
+  version?: string;
+}
+
+/** What EC2, or a person at its console, does to instances. Each throws on an id that does not exist. */
+export interface Ec2Controls {
+  /** Every instance that ever was, oldest first. The records are live. */
+  instances(): Instance[];
+  instance(id: string): Instance | undefined;
+  onInstance(listener: (change: InstanceChange, instance: Instance) => void): () => void;
+  /** An instance that no fleet made: an orphan, or a stranger's. */
+  launch(place: Place, options?: LaunchOptions): Instance;
+  /** A spot warning, backdated so that `time` + 2 minutes is the deadline, at which the instance is terminated. */
+  interrupt(id: string, options?: { deadlineSeconds?: number; action?: "terminate" | "stop" | "hibernate" }): void;
+  /** A capacity reservation's warning. The instance is terminated at the deadline. */
+  reclaimReservation(id: string, options?: { deadlineSeconds?: number }): void;
+  rebalance(id: string): void;
+  /** One Health event for them all, and a scheduled event in each status. They stop then: by default in 14 days. */
+  retire(ids: string | string[], options?: { inSeconds?: number }): void;
+  scheduleReboot(ids: string | string[], options?: { inSeconds?: number }): void;
+  stop(id: string): void;
+  start(id: string): void;
+  terminate(id: string): void;
+  /** Fails a status check, or with undefined passes them again. There is no event. */
+  impair(id: string, check: "instance" | "system" | undefined): void;
+  /** How many more instances the matching pools give between them, until the returned function lifts the limit. */
+  limitCapacity(pool: Pool, remaining: number, errorCode?: string): () => void;
+  /** Other callers take this share (default: all) of the rate-limit buckets, until the returned function is called. */
+  throttle(scope?: Partial<Place> & { actions?: string[]; share?: number }): () => void;
+  launchTemplates(): (Place & { id: string; name: string; tags: Record<string, string> })[];
+  /** What a place was seeded with. */
+  seeded(place?: Place): Seeded;
+  /** Makes one more image exist in every place. */
+  addImage(image: { id: string; kubeletVersion?: string; architecture?: "x86_64" | "arm64" }): void;
+}
+
+export interface LaunchOptions {
+  tags?: Record<string, string>;
+  image?: string;
+  type?: string;
+  zone?: string;
+  capacityType?: CapacityType;
+  userData?: string;
+}
+
+export interface Seeded {
+  vpcId: string;
+  subnets: { id: string; zone: string }[];
+  securityGroupId: string;
+  instanceProfileArn: string;
+  targetGroupArn: string;
+}
+
+export interface QueueDefinition extends Place {
+  name: string;
+  fifo: boolean;
+  visibilitySeconds: number;
+  delaySeconds?: number;
+  retentionSeconds?: number;
+  contentBasedDeduplication?: boolean;
+  /** `messageGroup` makes a deduplication id count only within its group. */
+  deduplicationScope?: "queue" | "messageGroup";
+  redrive?: { queueArn: string; maxReceiveCount: number };
+}
+
+export interface Message {
+  id: string;
+  body: string;
+  group?: string;
+  deduplicationId?: string;
+  sentAt: number;
+  receiveCount: number;
+  hops: number;
+}
+
+export interface Receipt extends Message {
+  handle: string;
+}
+
+export interface Queue {
+  definition: QueueDefinition;
+  arn: string;
+  url: string;
+  send(message: {
+    body: string;
+    group?: string;
+    deduplicationId?: string;
+    delaySeconds?: number;
+    hops?: number;
+  }): string;
+  receive(max: number): Receipt[];
+  /** Does nothing if the message has been received again since. */
+  remove(handle: string): void;
+  changeVisibility(handle: string, seconds: number): void;
+  /** Called whenever a receive may newly give something. */
+  onReady(listener: () => void): () => void;
+  /** All that it holds: visible, delayed and in flight. */
+  messages(): Message[];
+}
+
+export interface RuleDefinition extends Place {
+  name: string;
+  bus: string;
+  pattern: Record<string, unknown>;
+  /** Queues and other buses. */
+  targets: { arn: string; group?: string; deadLetterArn?: string }[];
+}
+
+export interface BusDefinition extends Place {
+  name: string;
+  /** Other accounts that may put events on it. */
+  admits: string[];
+}
+
+/** The part of `drover sandbox state` that the cloud knows. */
+export interface CloudState {
+  instances: Pick<
+    Instance,
+    "id" | "cluster" | "state" | "image" | "type" | "zone" | "capacityType" | "launchedAt" | "tags"
+  >[];
+  routes: object[];
+  loadBalancers: object[];
+  calls: Record<string, number>;
+}
+
+export interface AwsOptions {
+  clock: Clock;
+  /** Decides ids and every chance. Default 1. */
+  seed?: number;
+  behaviour?: Partial<Behaviour>;
+}
+
+export interface SimulatedAws {
+  clock: Clock;
+  /** May be changed at any time. */
+  behaviour: Behaviour;
+  ec2: Ec2Controls;
+  /** An implementation of `Platform.awsClient`. */
+  clients(options: ClientOptions): Platform["awsClient"];
+  /** An administrator's client, by default in `home`. */
+  client<Client>(Client: new (config: AwsClientConfig) => Client, place?: Place): Client;
+  /** Sees every call that reached AWS, once it has taken effect and before the caller hears. */
+  onCall(listener: (call: AnsweredCall) => void): () => void;
+  /** Asked before each call takes effect. A call that it answers with false is denied as IAM would deny it. */
+  authorize(allows: (call: AwsCall) => boolean): () => void;
+  /** Who signed an EKS bearer token, and in which region. Undefined if the credentials are unknown or it has expired. */
+  eksTokenCaller(token: string): Caller | undefined;
+
+  setFault(fault: Fault, on: boolean): void;
+  hasFault(fault: Fault): boolean;
+  /** Puts an event, as it is, on the default bus of `place` (default: `home`). Missing envelope fields are filled in. */
+  emit(event: Partial<BusEvent>, place?: Place): void;
+  /** Sees each event as it arrives on a bus, Drover's own too. */
+  onEvent(listener: (event: BusEvent, busArn: string) => void): () => void;
+
+  createQueue(definition: QueueDefinition): Queue;
+  /** By ARN or URL. */
+  queue(address: string): Queue | undefined;
+  createBus(definition: BusDefinition): void;
+  /** Returns what deletes the rule. */
+  putRule(definition: RuleDefinition): () => void;
+  /** Undefined deletes it. */
+  putParameter(place: Place, name: string, value: string | undefined): void;
+  putSecret(place: Place, name: string, value: string | undefined): void;
+  putEksCluster(place: Place, cluster: EksCluster): void;
+  /** Only a role that was put can be assumed, by the role ARNs and account ids that it trusts. Undefined deletes it. */
+  putRole(arn: string, trusts: string[] | undefined): void;
+  /** `nodes` exists in every account. */
+  putInstanceProfile(account: string, name: string, roleName?: string): void;
+
+  state(): CloudState;
+  /** Cancels every timer. */
+  close(): void;
+}
