@@ -1,0 +1,18 @@
+import { existsSync } from "node:fs";
+
+/**
+ * Imports one of Drover's modules, named without its extension: the TypeScript source in a clone, and dist/ in an
+ * installed package. Both run in this process, so signals reach them.
+ */
+export async function load(module) {
+  const source = new URL(`../${module}.ts`, import.meta.url);
+  if (!existsSync(source)) return import(new URL(`../dist/${module}.js`, import.meta.url).href);
+
+  const tsx = await import("tsx/esm/api").catch((error) => {
+    if (error.code !== "ERR_MODULE_NOT_FOUND") throw error;
+    console.error("drover: its dependencies are not installed. Run `npm ci` first.");
+    process.exit(2);
+  });
+  tsx.register({ tsconfig: false });
+  return import(source.href);
+}

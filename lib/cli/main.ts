@@ -1,0 +1,38 @@
+import { Command, CommanderError } from "commander";
+import { addSandboxCommand } from "./sandbox.ts";
+import { CommandFailure, UsageError } from "./usage.ts";
+
+type AddCommand = (program: Command) => unknown;
+
+/** Only the command that is run is loaded, so that none pays for another's imports. */
+const COMMANDS = new Map<string, () => Promise<AddCommand>>([["sandbox", async () => addSandboxCommand]]);
+
+/** Runs the command line, and resolves to its exit code. Only a bug in Drover rejects. */
+export async function main(args: string[]): Promise<number> {
+  // A reader that has had enough, such as `head`, is no error.
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error;
+  });
+
+  // Commands inherit these settings only if they are made with `program.command(...)`.
+  const program = new Command("drover")
+    .description("Keeps the machines of Kubernetes clusters at their declared state, from AWS Lambda.")
+    .exitOverride();
+  const named = COMMANDS.get(args[0] ?? "");
+  for (const load of named ? [named] : COMMANDS.values()) (await load())(program);
+
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return Number(process.exitCode ?? 0);
+  } catch (error) {
+    return exitCodeOf(error);
+  }
+}
+
+/** Prints what went wrong, unless commander has. */
+export function exitCodeOf(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  if (!(error instanceof UsageError || error instanceof CommandFailure)) throw error;
+  console.error(`error: ${error.message}`);
+  return error instanceof UsageError ? 2 : 1;
+}

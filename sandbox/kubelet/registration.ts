@@ -1,0 +1,117 @@
+import { LABEL } from "../../lib/api/names.ts";
+import { iso } from "../../lib/runtime/clock.ts";
+import type { Instance } from "../aws/types.ts";
+import { type KubeletSettings, kubeletSettingsOf, type Taint } from "./user-data.ts";
+
+/** What a kubelet knows of the instance that it runs on. */
+export type NodeHost = Pick<
+  Instance,
+  "providerID" | "kubeletVersion" | "type" | "region" | "zone" | "privateIp" | "privateDnsName" | "userData"
+>;
+
+export interface NodeCondition {
+  type: string;
+  status: string;
+  reason: string;
+  lastHeartbeatTime: string;
+  lastTransitionTime: string;
+}
+
+export interface RegisteredNode {
+  apiVersion: "v1";
+  kind: "Node";
+  metadata: { name: string; labels: Record<string, string> };
+  spec: { providerID: string; taints?: Taint[] };
+  status: {
+    conditions: NodeCondition[];
+    addresses: { type: string; address: string }[];
+    capacity: Record<string, string>;
+    allocatable: Record<string, string>;
+    nodeInfo: { kubeletVersion: string; operatingSystem: string; architecture: string };
+  };
+}
+
+/**
+ * The Node that an instance registers at `now`, already Ready. There is none if its image never joins, or if its user
+ * data asks for a label that a kubelet refuses to start with.
+ */
+export function nodeFor(host: NodeHost, now: number): RegisteredNode | undefined {
+  if (host.kubeletVersion === undefined) return undefined;
+  const { labels, taints } = settingsOf(host.userData);
+  if (!Object.keys(labels).every(kubeletMaySet)) return undefined;
+
+  const architecture = /^[a-z]+\d+g/.test(host.type) ? "arm64" : "amd64";
+  const capacity = capacityOf(host.type);
+  return {
+    apiVersion: "v1",
+    kind: "Node",
+    metadata: {
+      name: host.privateDnsName,
+      labels: {
+        ...labels,
+        "kubernetes.io/hostname": host.privateDnsName,
+        "kubernetes.io/os": "linux",
+        "kubernetes.io/arch": architecture,
+        "topology.kubernetes.io/region": host.region,
+        [LABEL.zone]: host.zone,
+        [LABEL.instanceType]: host.type,
+      },
+    },
+    spec: { providerID: host.providerID, ...(taints.length > 0 && { taints: structuredClone(taints) }) },
+    status: {
+      conditions: healthyConditions(now),
+      addresses: [
+        { type: "InternalIP", address: host.privateIp },
+        { type: "InternalDNS", address: host.privateDnsName },
+        { type: "Hostname", address: host.privateDnsName },
+      ],
+      capacity,
+      allocatable: { ...capacity },
+      nodeInfo: { kubeletVersion: host.kubeletVersion, operatingSystem: "linux", architecture },
+    },
+  };
+}
+
+export function healthyConditions(now: number): NodeCondition[] {
+  const times = timesAt(now);
+  return [
+    { type: "MemoryPressure", status: "False", reason: "KubeletHasSufficientMemory", ...times },
+    { type: "DiskPressure", status: "False", reason: "KubeletHasNoDiskPressure", ...times },
+    { type: "PIDPressure", status: "False", reason: "KubeletHasSufficientPID", ...times },
+    { type: "Ready", status: "True", reason: "KubeletReady", ...times },
+  ];
+}
+
+/** What the controller manager writes once a kubelet has fallen silent. */
+export function silentConditions(now: number): NodeCondition[] {
+  return healthyConditions(now).map((condition) => ({ ...condition, status: "Unknown", reason: "NodeStatusUnknown" }));
+}
+
+function timesAt(now: number): Pick<NodeCondition, "lastHeartbeatTime" | "lastTransitionTime"> {
+  const time = iso(now).replace(/\.\d+Z$/, "Z");
+  return { lastHeartbeatTime: time, lastTransitionTime: time };
+}
+
+// The instances of one launch share their user data, and parsing it costs more than all the rest.
+let lastRead: { userData: string; settings: KubeletSettings } | undefined;
+
+function settingsOf(userData: string): KubeletSettings {
+  if (lastRead?.userData !== userData) lastRead = { userData, settings: kubeletSettingsOf(userData) };
+  return lastRead.settings;
+}
+
+const RESERVED = /^([^/]+\.)?(kubernetes|k8s)\.io\//;
+const OPEN_PREFIX = /^([^/]+\.)?(kubelet|node)\.kubernetes\.io\//;
+const OPEN_KEY = /^((beta\.)?kubernetes\.io\/(hostname|os|arch|instance-type)|.*\.kubernetes\.io\/(zone|region))$/;
+
+function kubeletMaySet(label: string): boolean {
+  return !RESERVED.test(label) || OPEN_PREFIX.test(label) || OPEN_KEY.test(label);
+}
+
+/** Near enough for scheduling: `large` has 2 CPUs, `xlarge` 4, and so on, with memory by the family's letter. */
+function capacityOf(type: string): Record<string, string> {
+  const multiple = /\.(\d*)xlarge$/.exec(type);
+  const cpus = multiple ? 4 * Number(multiple[1] || 1) : 2;
+  const gibPerCpu = type.startsWith("c") ? 2 : type.startsWith("r") ? 8 : 4;
+  return { cpu: String(cpus), memory: `${cpus * gibPerCpu}Gi`, pods: "110" };
+}
