@@ -1,0 +1,51 @@
+import type { Cluster } from "../api/cluster.ts";
+import { AccessError, type Host } from "../runtime/host.ts";
+import { createAccess } from "./access.ts";
+import { createAnnouncer } from "./announcer.ts";
+import type { Platform } from "./platform.ts";
+import { createSender } from "./queues.ts";
+import { createRegistry } from "./registry.ts";
+import { createSecrets } from "./secrets.ts";
+import { type ClientClass, createSessions } from "./sessions.ts";
+import { ENV, required, sweepSecondsOf } from "./settings.ts";
+
+export interface AwsHost extends Host {
+  /**
+   * An SDK client in the cluster's region, under the provider's role, with the cluster as session tag. It makes one
+   * attempt per call. A call rejects with an AccessError, having sent nothing, when the role cannot be assumed.
+   */
+  providerClient<Client>(Client: ClientClass<Client>, cluster: Cluster, provider: string): Client;
+}
+
+function providerOf(cluster: Cluster, name: string): Cluster["providers"][number] {
+  const provider = cluster.providers.find((candidate) => candidate.name === name);
+  if (!provider) throw new AccessError(`the cluster ${cluster.name} does not list the provider ${name} in drover.yaml`);
+  return provider;
+}
+
+/** Makes no client and no call until one is needed. */
+export function createHost(platform: Platform): AwsHost {
+  const sessions = createSessions(platform);
+  const secrets = createSecrets(platform, sessions);
+
+  return {
+    installation: required(platform.env, ENV.installation),
+    sweepSeconds: sweepSecondsOf(platform.env),
+    clock: platform.clock,
+    randomBytes: (count) => platform.randomBytes(count),
+    log: platform.log,
+    count: (metric, value) => platform.metrics.count(metric, value),
+    ...createRegistry(platform),
+    ...createAccess(platform, sessions, secrets),
+    send: createSender(platform),
+    announce: createAnnouncer(platform),
+    async providerSecret(cluster, provider) {
+      const { roleArn, secret } = providerOf(cluster, provider);
+      return secret === undefined ? undefined : secrets.read(cluster, roleArn, secret);
+    },
+    providerClient(Client, cluster, provider) {
+      const { roleArn } = providerOf(cluster, provider);
+      return sessions.client(Client, { roleArn, cluster: cluster.name }, cluster.region);
+    },
+  };
+}
