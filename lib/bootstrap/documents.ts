@@ -1,0 +1,35 @@
+import { createHash } from "node:crypto";
+import { parseAllDocuments, stringify } from "yaml";
+import type { z } from "zod";
+import { BootstrapError, type UserText } from "./input.ts";
+
+// Go's parsers read YAML 1.1, in which an unquoted `on` or `no` is a boolean.
+const DIALECT = { version: "1.1" } as const;
+
+export const toYaml = (value: unknown): string =>
+  stringify(value, { ...DIALECT, lineWidth: 0, aliasDuplicateObjects: false });
+
+/** A word that `text` does not contain, the same each time: no text holds its own hash. */
+export const wordAbsentFrom = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 20);
+
+/** Only paths and expectations are reported, and zod's messages for these name no value that it was given. */
+export function checked<T>(schema: z.ZodType<T>, value: unknown, field: string, what: string): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
+  throw new BootstrapError(field, `is not ${what}: ${problems.slice(0, 3).join("; ")}`);
+}
+
+/** The documents that are not empty. The parser's own messages quote the text, so only its position is passed on. */
+export function yamlDocuments({ text, field }: UserText): unknown[] {
+  const values = parseAllDocuments(text, { ...DIALECT, logLevel: "silent" }).map((document): unknown => {
+    const [error] = document.errors;
+    if (error) throw new BootstrapError(field, `is not valid YAML: ${error.code} at line ${error.linePos?.[0].line}`);
+    try {
+      return document.toJS();
+    } catch {
+      throw new BootstrapError(field, "is not valid YAML: an alias has no anchor, or expands too far");
+    }
+  });
+  return values.filter((value) => value !== null);
+}
