@@ -1,0 +1,49 @@
+import { selector } from "../../lib/api/common.ts";
+import { type ApiObject, fieldAt } from "./objects.ts";
+import { BUDGETS, PODS } from "./resources.ts";
+import { selects } from "./selectors.ts";
+import { ApiFailure } from "./status.ts";
+import type { Store } from "./store.ts";
+import { checkPreconditions, type DeleteOptions, existing, hasFinished, remove, type Target } from "./writes.ts";
+
+function isHealthy(pod: ApiObject): boolean {
+  const conditions = fieldAt(pod, "status.conditions");
+  const isReady = (each: unknown): boolean => fieldAt(each, "type") === "Ready" && fieldAt(each, "status") === "True";
+  return !pod.metadata.deletionTimestamp && Array.isArray(conditions) && conditions.some(isReady);
+}
+
+function covers(budget: ApiObject, pod: ApiObject): boolean {
+  const wanted = fieldAt(budget, "spec.selector");
+  return wanted !== undefined && selects(selector.parse(wanted), pod);
+}
+
+/** Deletes a pod unless a budget forbids it. Pods are bare here, and for those only a whole minAvailable allows any. */
+export function evict(store: Store, target: Target, options: DeleteOptions, by: string): void {
+  const pod = existing(store, target);
+  checkPreconditions(PODS, pod, options);
+  const isExempt = pod.metadata.deletionTimestamp || hasFinished(pod) || fieldAt(pod, "status.phase") === "Pending";
+  if (!isExempt) checkBudgets(store, pod);
+  remove(store, target, options, { by, verb: "evict" });
+}
+
+function checkBudgets(store: Store, pod: ApiObject): void {
+  const { namespace } = pod.metadata;
+  const [budget, another] = store.list(BUDGETS, namespace).filter((each) => covers(each, pod));
+  if (!budget) return;
+  if (another) {
+    const message = "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.";
+    throw new ApiFailure(500, undefined, message);
+  }
+
+  const healthy = store.list(PODS, namespace).filter((each) => isHealthy(each) && covers(budget, each)).length;
+  const minAvailable = fieldAt(budget, "spec.minAvailable");
+  const needed = typeof minAvailable === "number" ? minAvailable : healthy;
+  if (healthy > needed) return;
+  const alwaysAllows = fieldAt(budget, "spec.unhealthyPodEvictionPolicy") === "AlwaysAllow";
+  if (!isHealthy(pod) && (alwaysAllows || (needed > 0 && healthy >= needed))) return;
+
+  const message = `The disruption budget ${budget.metadata.name} needs ${needed} healthy pods and has ${healthy} currently`;
+  throw new ApiFailure(429, "TooManyRequests", "Cannot evict pod as it would violate the pod's disruption budget.", {
+    causes: [{ reason: "DisruptionBudget", message }],
+  });
+}

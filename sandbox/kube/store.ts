@@ -1,0 +1,93 @@
+import type { Clock } from "../../lib/runtime/clock.ts";
+import type { ApiObject } from "./objects.ts";
+import type { Resource } from "./resources.ts";
+
+/** Who wrote, and how. Kubernetes keeps this in its audit log; here the invariants read it. */
+export interface Cause {
+  by: string;
+  verb: "create" | "update" | "delete" | "evict";
+}
+
+export interface Change extends Cause {
+  type: "ADDED" | "MODIFIED" | "DELETED";
+  resource: Resource;
+  object: ApiObject;
+  previous: ApiObject | undefined;
+  version: number;
+  at: number;
+}
+
+/** What etcd is to an API server: objects by key, one counter of versions, and a bounded history. */
+export interface Store {
+  clock: Clock;
+  version(): number;
+  newUid(): string;
+  get(resource: Resource, namespace: string | undefined, name: string): ApiObject | undefined;
+  /** In key order. */
+  list(resource: Resource, namespace?: string): readonly ApiObject[];
+  put(resource: Resource, object: ApiObject, cause: Cause): ApiObject;
+  remove(resource: Resource, object: ApiObject, cause: Cause): ApiObject;
+  /** The changes after a version, or undefined once some of them are compacted away. */
+  changesSince(version: number): Change[] | undefined;
+  compact(): void;
+  /** A listener runs inside the write, so it must not write. */
+  onChange(listener: (change: Change) => void): () => void;
+}
+
+const HISTORY_MS = 5 * 60_000;
+
+const keyOf = (resource: Resource, namespace: string | undefined, name: string): string =>
+  resource.namespaced ? `${namespace}/${name}` : name;
+
+export function createStore(clock: Clock, uidPrefix: string): Store {
+  const tables = new Map<Resource, { objects: Map<string, ApiObject>; sorted?: ApiObject[] }>();
+  const listeners = new Set<(change: Change) => void>();
+  let history: Change[] = [];
+  let compactedAt = 0;
+  let version = 1;
+  let uids = 0;
+
+  function write(resource: Resource, draft: ApiObject, cause: Cause, removing: boolean): ApiObject {
+    const table = tables.get(resource) ?? { objects: new Map<string, ApiObject>() };
+    tables.set(resource, { objects: table.objects });
+    const key = keyOf(resource, draft.metadata.namespace, draft.metadata.name);
+    const previous = table.objects.get(key);
+    version += 1;
+    const object = { ...draft, metadata: { ...draft.metadata, resourceVersion: String(version) } };
+    if (removing) table.objects.delete(key);
+    else table.objects.set(key, object);
+
+    const type = removing ? "DELETED" : previous ? "MODIFIED" : "ADDED";
+    const change: Change = { type, resource, object, previous, version, at: clock.now(), ...cause };
+    while (history[0] && history[0].at < change.at - HISTORY_MS) compactedAt = history.shift()?.version ?? 0;
+    history.push(change);
+    for (const listener of listeners) listener(change);
+    return object;
+  }
+
+  return {
+    clock,
+    version: () => version,
+    newUid: () => `${uidPrefix}-0000-4000-8000-${(++uids).toString(16).padStart(12, "0")}`,
+    get: (resource, namespace, name) => tables.get(resource)?.objects.get(keyOf(resource, namespace, name)),
+    list(resource, namespace) {
+      const table = tables.get(resource);
+      if (!table) return [];
+      table.sorted ??= [...table.objects.keys()].sort().flatMap((key) => table.objects.get(key) ?? []);
+      if (namespace === undefined || !resource.namespaced) return table.sorted;
+      return table.sorted.filter((object) => object.metadata.namespace === namespace);
+    },
+    put: (resource, object, cause) => write(resource, object, cause, false),
+    remove: (resource, object, cause) => write(resource, object, cause, true),
+    changesSince: (since) => (since < compactedAt ? undefined : history.filter((change) => change.version > since)),
+    compact() {
+      history = [];
+      version += 1;
+      compactedAt = version;
+    },
+    onChange(listener) {
+      listeners.add(listener);
+      return () => listeners.delete(listener);
+    },
+  };
+}
