@@ -42,7 +42,6 @@ export const machineLaunch = z.object({
       ...commonStatus,
       machines: z.array(machineRef).optional().describe("The Machines that it is sealed with. Absent in a draft."),
       calls: count.default(0).describe("Calls to the driver that were begun."),
-      refusals: count.default(0).describe("Those that are known to have done nothing."),
       lastCallAt: timestamp.optional().describe("When the last one was begun."),
       searching: z.boolean().optional().describe("A replay told nothing, so only a search by launch key can."),
       bindings: z.array(binding).optional().describe("Which instance goes to which Machine."),

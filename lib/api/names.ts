@@ -6,6 +6,9 @@ export const RBAC_GROUP = "drover:controllers";
 export const DEFAULT_NAMESPACE = "drover";
 export const FINALIZER = "drover.io/finalizer";
 
+/** Raised whenever the loops come to rely on a field that older CRDs would drop. */
+export const SCHEMA_REVISION = 1;
+
 export const LABEL = {
   deployment: "drover.io/deployment",
   set: "drover.io/machine-set",
@@ -16,8 +19,6 @@ export const LABEL = {
   fallback: "drover.io/fallback",
   zone: "topology.kubernetes.io/zone",
   instanceType: "node.kubernetes.io/instance-type",
-  /** On a MachineLaunch: the set or Machine that it launches for. */
-  launchFor: "drover.io/launch-for",
   /** On a Secret that Drover holds: `source` for a user's, `copy` for an immutable copy of one. */
   userData: "drover.io/user-data",
   drain: "drover.io/drain",

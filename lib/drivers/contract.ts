@@ -29,6 +29,13 @@ export class DriverError extends Error {
   }
 }
 
+/** The instance is live and someone else's. Unlike other denials, no change of permissions can help. */
+export class NotOwnedError extends DriverError {
+  constructor(message: string) {
+    super("PermissionDenied", message);
+  }
+}
+
 /** Whom a call is for. It comes from the registry, never from a resource. */
 export interface DriverContext {
   installation: string;
@@ -115,7 +122,7 @@ export type VolumeSpec = Record<string, unknown>;
 
 /**
  * A cloud, as the loops see it. Every method may run twice and beside its twin. A method that takes a providerID
- * throws `NotFound` for an instance that it cannot see, and `PermissionDenied`, having changed nothing, for a live
+ * throws `NotFound` for an instance that it cannot see, and a `NotOwnedError`, having changed nothing, for a live
  * one that does not belong to this installation, cluster and provider.
  */
 export interface Driver<Spec = unknown> {

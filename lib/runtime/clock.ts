@@ -1,3 +1,5 @@
+import { setMaxListeners } from "node:events";
+
 /** All the time that Drover knows. The simulation hands in a virtual one. */
 export interface Clock {
   /** Epoch milliseconds. */
@@ -32,16 +34,27 @@ export class DeadlineError extends Error {
   override readonly name = "DeadlineError";
 }
 
-/** Runs `work` with a signal that aborts after `ms`, and gives up then even if the work ignores the signal. */
+const FINISHED = new Error("the work that this call belonged to has ended");
+
+/**
+ * Runs `work` with a signal that aborts after `ms`, and gives up then even if the work ignores the signal. The signal
+ * also aborts when the work ends, so that no straggler of it carries on in a later invocation.
+ */
 export function withDeadline<T>(clock: Clock, ms: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
   return new Promise<T>((resolve, reject) => {
     const cancel = clock.after(ms, () => {
       const error = new DeadlineError(`no answer within ${Math.round(ms)} ms`);
       reject(error);
       controller.abort(error);
     });
-    work(controller.signal).then(resolve, reject).finally(cancel);
+    work(controller.signal)
+      .then(resolve, reject)
+      .finally(() => {
+        cancel();
+        controller.abort(FINISHED);
+      });
   });
 }
 

@@ -60,5 +60,7 @@ export interface Host {
   providerSecret(cluster: Cluster, provider: string): Promise<string | undefined>;
   /** Rejects unless every message was accepted. */
   send(messages: Outgoing[]): Promise<void>;
+  /** Deletes messages of a batch that is still running, which frees their FIFO groups. Best effort. */
+  acknowledge(queue: string, receiptHandles: string[]): Promise<void>;
   announce(announcements: Announcement[]): Promise<void>;
 }

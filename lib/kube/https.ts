@@ -1,0 +1,72 @@
+import type { IncomingMessage } from "node:http";
+import { Agent, request as httpsRequest } from "node:https";
+import { HttpsProxyAgent } from "hpagent";
+import type { KubeConnection, KubeRequest, KubeResponse, KubeTransport } from "./transport.ts";
+
+/** A frozen function's sockets die unnoticed, so after a pause this long they are not trusted. */
+const MAX_IDLE_MS = 30_000;
+
+export function httpsTransport(connection: KubeConnection): KubeTransport {
+  const server = connection.server.replace(/\/+$/, "");
+  const tls = {
+    ca: connection.ca,
+    cert: connection.cert,
+    key: connection.key,
+    rejectUnauthorized: !connection.insecureSkipTlsVerify,
+    ...(connection.tlsServerName ? { servername: connection.tlsServerName } : {}),
+  };
+  const pool = { keepAlive: true, maxFreeSockets: 32 };
+  const agent = connection.proxyUrl ? new HttpsProxyAgent({ ...pool, proxy: connection.proxyUrl }) : new Agent(pool);
+  let lastUsedAt = Date.now();
+
+  function close(): void {
+    for (const sockets of Object.values(agent.freeSockets)) for (const socket of [...(sockets ?? [])]) socket.destroy();
+  }
+
+  async function open(request: KubeRequest): Promise<IncomingMessage> {
+    if (Date.now() - lastUsedAt > MAX_IDLE_MS) close();
+    lastUsedAt = Date.now();
+    const token = await connection.token?.();
+    const headers = {
+      accept: request.accept ?? "application/json",
+      "user-agent": "drover",
+      ...(token ? { authorization: `Bearer ${token}` } : {}),
+      ...(request.contentType ? { "content-type": request.contentType } : {}),
+      ...(request.body ? { "content-length": Buffer.byteLength(request.body) } : {}),
+    };
+    return new Promise((resolve, reject) => {
+      const { method, signal } = request;
+      const outgoing = httpsRequest(server + request.path, { ...tls, agent, method, headers, signal }, resolve);
+      outgoing.on("error", (error: NodeJS.ErrnoException) => {
+        // The server closed a kept connection. A read is simply repeated; a write is its step's to repeat.
+        if (outgoing.reusedSocket && error.code === "ECONNRESET" && method === "GET") resolve(open(request));
+        else reject(error);
+      });
+      outgoing.end(request.body);
+    });
+  }
+
+  return {
+    request: async (request) => whole(await open(request)),
+
+    async stream(request, onLine) {
+      const response = await open(request);
+      if (response.statusCode !== 200) return whole(response);
+      let rest = "";
+      for await (const chunk of response.setEncoding("utf8")) {
+        const lines = (rest + chunk).split("\n");
+        rest = lines.pop() ?? "";
+        for (const line of lines) if (line) onLine(line);
+      }
+      return { status: 200, body: "" };
+    },
+
+    close,
+  };
+}
+
+async function whole(response: IncomingMessage): Promise<KubeResponse> {
+  let body = "";
+  for await (const chunk of response.setEncoding("utf8")) body += chunk;
+  return { status: response.statusCode ?? 0, body };
+}

@@ -1,0 +1,103 @@
+import { z } from "zod";
+import { type Kind, type KubeObject, objectMeta } from "../api/common.ts";
+
+// Kubernetes' own kinds, each with only the fields that Drover reads. Writes are merge patches, so the rest survives.
+
+function builtIn<T extends KubeObject>(
+  apiVersion: string,
+  kind: string,
+  scope: "namespaced" | "cluster",
+  schema: z.ZodType<T>,
+): Kind<T> {
+  return { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced: scope === "namespaced", schema };
+}
+
+const bare = z.object({ metadata: objectMeta });
+const strings = z.record(z.string(), z.string());
+
+/** Loose, because a patch replaces the whole list and must carry others' taints as they are. */
+const nodeTaint = z.looseObject({ key: z.string(), value: z.string().optional(), effect: z.string() });
+export type NodeTaint = z.infer<typeof nodeTaint>;
+
+const node = bare.extend({
+  spec: z
+    .object({
+      providerID: z.string().optional(),
+      unschedulable: z.boolean().optional(),
+      taints: z.array(nodeTaint).optional(),
+    })
+    .prefault({}),
+  status: z
+    .object({
+      conditions: z
+        .array(
+          z.object({
+            type: z.string(),
+            status: z.string(),
+            reason: z.string().optional(),
+            lastTransitionTime: z.string().nullish(),
+          }),
+        )
+        .optional(),
+      addresses: z.array(z.object({ type: z.string(), address: z.string() })).optional(),
+      nodeInfo: z.object({ kubeletVersion: z.string().optional() }).optional(),
+      volumesAttached: z.array(z.object({ name: z.string() })).optional(),
+    })
+    .prefault({}),
+});
+export type Node = z.infer<typeof node>;
+export const Nodes = builtIn("v1", "Node", "cluster", node);
+
+const pod = bare.extend({
+  spec: z.object({
+    nodeName: z.string().optional(),
+    terminationGracePeriodSeconds: z.number().default(30),
+    tolerations: z
+      .array(z.object({ key: z.string().optional(), operator: z.string().optional(), effect: z.string().optional() }))
+      .optional(),
+    volumes: z
+      .array(
+        z.object({
+          name: z.string(),
+          persistentVolumeClaim: z.object({ claimName: z.string() }).optional(),
+          ephemeral: z.object({}).optional(),
+        }),
+      )
+      .optional(),
+  }),
+  status: z.object({ phase: z.string().optional() }).prefault({}),
+});
+export type Pod = z.infer<typeof pod>;
+export const Pods = builtIn("v1", "Pod", "namespaced", pod);
+
+const secret = bare.extend({ data: strings.optional() });
+export type Secret = z.infer<typeof secret>;
+export const Secrets = builtIn("v1", "Secret", "namespaced", secret);
+export const SecretNames: Kind = { ...builtIn("v1", "Secret", "namespaced", bare), metadataOnly: true };
+
+export const ConfigMaps = builtIn("v1", "ConfigMap", "namespaced", bare.extend({ data: strings.optional() }));
+export const Events = builtIn("v1", "Event", "namespaced", bare);
+
+const lease = bare.extend({ spec: z.object({ renewTime: z.string().nullish() }).prefault({}) });
+export type Lease = z.infer<typeof lease>;
+export const Leases = builtIn("coordination.k8s.io/v1", "Lease", "namespaced", lease);
+
+const persistentVolume = bare.extend({
+  spec: z.looseObject({
+    claimRef: z.object({ namespace: z.string().optional(), name: z.string().optional() }).optional(),
+  }),
+});
+export type PersistentVolume = z.infer<typeof persistentVolume>;
+export const PersistentVolumes = builtIn("v1", "PersistentVolume", "cluster", persistentVolume);
+
+export const ServiceCIDRs = builtIn(
+  "networking.k8s.io/v1",
+  "ServiceCIDR",
+  "cluster",
+  bare.extend({ spec: z.object({ cidrs: z.array(z.string()) }) }),
+);
+
+export const CustomResourceDefinitions: Kind = {
+  ...builtIn("apiextensions.k8s.io/v1", "CustomResourceDefinition", "cluster", bare),
+  metadataOnly: true,
+};

@@ -1,0 +1,46 @@
+import { type Kind, labelValue } from "../api/common.ts";
+
+export interface Selection {
+  /** A value to equal, `true` for a label that exists, or `false` for one that does not. */
+  labels?: Record<string, string | boolean>;
+  fields?: Record<string, string>;
+}
+
+type Place = Pick<Kind, "apiVersion" | "plural" | "namespaced">;
+
+export function collectionPath(kind: Place, namespace: string | undefined): string {
+  const root = kind.apiVersion === "v1" ? "/api/v1" : `/apis/${kind.apiVersion}`;
+  const scope = kind.namespaced && namespace ? `/namespaces/${encodeURIComponent(namespace)}` : "";
+  return `${root}${scope}/${kind.plural}`;
+}
+
+export function objectPath(kind: Place, namespace: string | undefined, name: string): string {
+  if (["", ".", ".."].includes(name)) throw new Error(`${JSON.stringify(name)} is not the name of an object`);
+  return `${collectionPath(kind, namespace)}/${encodeURIComponent(name)}`;
+}
+
+export function queryOf({ labels, fields }: Selection, more: Record<string, string | undefined>): string {
+  const parameters = {
+    labelSelector: labels && Object.entries(labels).map(labelTerm).join(","),
+    fieldSelector: fields && Object.entries(fields).map(fieldTerm).join(","),
+    ...more,
+  };
+  return Object.entries(parameters)
+    .flatMap(([name, value]) => (value ? [`${name}=${encodeURIComponent(value)}`] : []))
+    .join("&");
+}
+
+// Label selectors have no escapes, so text that is not a label value is refused before it can become syntax.
+function labelTerm([key, value]: [string, string | boolean]): string {
+  if (typeof value === "boolean") return value ? key : `!${key}`;
+  if (!labelValue.safeParse(value).success) throw new Error(`${JSON.stringify(value)} is not a label value`);
+  return `${key}=${value}`;
+}
+
+function fieldTerm([key, value]: [string, string]): string {
+  return `${key}=${value.replace(/[\\,=]/g, "\\$&")}`;
+}
+
+export function acceptOf(kind: Kind, shape: "PartialObjectMetadata" | "PartialObjectMetadataList"): string | undefined {
+  return kind.metadataOnly ? `application/json;as=${shape};g=meta.k8s.io;v=v1` : undefined;
+}

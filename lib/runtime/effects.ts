@@ -1,0 +1,65 @@
+import pMap from "p-map";
+import type { Cluster } from "../api/cluster.ts";
+import { Events } from "../kube/kinds.ts";
+import { iso, withDeadline } from "./clock.ts";
+import type { Host, Outgoing } from "./host.ts";
+import { describe } from "./inbox.ts";
+import { groupOf, wakeMessage } from "./keys.ts";
+import { loopFor, type Runnable, type Wake } from "./loop.ts";
+import { type Effects, noEffects, openStep, type Report } from "./step.ts";
+import { slotAfter, timerFor } from "./timers.ts";
+
+const PUBLISH_MS = 1500;
+
+export const randomHex = (host: Host, bytes: number): string => Buffer.from(host.randomBytes(bytes)).toString("hex");
+
+/** One message for each key, and none for work that the cluster does not run. Call it after the writes. */
+export function messagesFor(
+  host: Host,
+  cluster: Cluster,
+  loops: Runnable[],
+  wakes: Wake[],
+  cause?: string,
+): Outgoing[] {
+  if (wakes.length === 0) return [];
+  const now = host.clock.now();
+  const because = cause ?? randomHex(host, 12);
+  const messages = new Map<string, Outgoing>();
+  for (const { slotMs, ...target } of wakes) {
+    if (!loopFor(target, cluster, loops)) continue;
+    const key = { ...target, cluster: cluster.name };
+    const group = groupOf(key);
+    if (slotMs === undefined) messages.set(group, wakeMessage(key, because));
+    else if (!messages.has(group)) messages.set(group, timerFor(key, slotAfter(now, slotMs), now));
+  }
+  return [...messages.values()];
+}
+
+/** Events are for people, and no decision rests on them: a failure to publish one is only logged. */
+export async function publish(host: Host, cluster: Cluster, { reports, announcements }: Effects): Promise<void> {
+  if (reports.length + announcements.length === 0) return;
+  const logFields = { cluster: cluster.name };
+  await withDeadline(host.clock, PUBLISH_MS, async (signal) => {
+    const { control } = openStep({ host, cluster, signal, effects: noEffects(), logFields });
+    await Promise.all([
+      pMap(reports, (report) => control.create(Events, eventOf(report, host.clock.now())), { concurrency: 10 }),
+      announcements.length > 0 && host.announce(announcements),
+    ]);
+  }).catch((error: unknown) => host.log.warn("cannot publish events", { ...logFields, error: describe(error) }));
+}
+
+function eventOf({ kind, object, type, reason, message }: Report, now: number) {
+  const { name, namespace, uid } = object.metadata;
+  const time = iso(now).replace(/\.\d+Z$/, "Z");
+  return {
+    metadata: { generateName: `${name.slice(0, 50).replace(/[.-]+$/, "")}-` },
+    involvedObject: { apiVersion: kind.apiVersion, kind: kind.kind, name, namespace, uid },
+    source: { component: "drover" },
+    type,
+    reason,
+    message: message.slice(0, 1024),
+    firstTimestamp: time,
+    lastTimestamp: time,
+    count: 1,
+  };
+}

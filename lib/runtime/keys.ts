@@ -1,0 +1,53 @@
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import type { Outgoing } from "./host.ts";
+
+export const CORE_QUEUE = "core";
+
+/** A piece of work within one cluster. A provider's loop names its provider, which is also its queue. */
+export interface Target {
+  loop: string;
+  name: string;
+  provider?: string;
+}
+
+export interface Key extends Target {
+  cluster: string;
+}
+
+export const workMessage = z.object({
+  version: z.literal(1),
+  cluster: z.string().min(1),
+  loop: z.string().min(1),
+  name: z.string(),
+  provider: z.string().min(1).optional(),
+  /** How many steps in a row have failed. */
+  attempt: z.int().min(0).optional(),
+});
+export type WorkMessage = z.infer<typeof workMessage>;
+
+export const timerMessage = workMessage.extend({ slot: z.int() });
+
+export function digest(text: string): string {
+  return createHash("sha256").update(text).digest("hex");
+}
+
+/** The same for equal keys, and fit to be a FIFO group. */
+export function groupOf({ cluster, loop, name, provider }: Key): string {
+  return digest(JSON.stringify([cluster, loop, provider ?? "", name])).slice(0, 32);
+}
+
+/** The message that runs a step now. Equal causes within five minutes are one wake-up. */
+export function wakeMessage(key: Key, cause: string, attempt?: number): Outgoing {
+  const group = groupOf(key);
+  return {
+    queue: key.provider ?? CORE_QUEUE,
+    body: JSON.stringify(bodyOf(key, attempt)),
+    group,
+    deduplicationId: `${group}-${digest(cause).slice(0, 32)}`,
+  };
+}
+
+export function bodyOf({ cluster, loop, name, provider }: Key, attempt?: number): WorkMessage {
+  return { version: 1, cluster, loop, name, provider, attempt };
+}

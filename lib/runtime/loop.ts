@@ -1,0 +1,46 @@
+import type { Cluster } from "../api/cluster.ts";
+import type { Kind, KubeObject } from "../api/common.ts";
+import type { Target } from "./keys.ts";
+import type { Outcome, Step } from "./step.ts";
+
+/** `control` is where a cluster's resources live, `workload` where its Nodes do. They differ only under a hub. */
+export type Side = "control" | "workload";
+
+export interface Wake extends Target {
+  /** Waits for the end of a slot this wide, so that many changes cost one step. */
+  slotMs?: number;
+}
+
+export type Change = "Added" | "Changed" | "Deleted";
+
+/** The changes to one kind that a loop cares for. */
+export interface Interest<T extends KubeObject = KubeObject> {
+  kind: Kind<T>;
+  side: Side;
+  /** Only objects with this label are watched. */
+  label?: string;
+  /** The fields that the loop reads. A change to any other wakes nothing. */
+  fingerprint(object: T): unknown;
+  wakes(object: T, change: Change, cluster: Cluster): Wake[];
+}
+
+/** Lets TypeScript infer each interest's kind inside a list of several. */
+export const interest = <T extends KubeObject>(value: Interest<T>): Interest => value;
+
+/** What the runtime needs of a loop. */
+export interface Runnable {
+  name: string;
+  side: "core" | "provider";
+  interests?: Interest[];
+  step(step: Step, name: string): Promise<Outcome>;
+}
+
+/** The loops that are on for a cluster. */
+export type LoopsOf = (cluster: Cluster) => Runnable[];
+
+/** Work for a loop that is off, or for a provider that the cluster has not loaded, is never enqueued or run. */
+export function loopFor(target: Target, cluster: Cluster, loops: Runnable[]): Runnable | undefined {
+  const loop = loops.find(({ name }) => name === target.loop);
+  if (loop?.side === "core") return target.provider === undefined ? loop : undefined;
+  return cluster.providers.some(({ name }) => name === target.provider) ? loop : undefined;
+}

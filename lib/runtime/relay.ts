@@ -1,0 +1,159 @@
+import { setMaxListeners } from "node:events";
+import { z } from "zod";
+import type { Cluster } from "../api/cluster.ts";
+import type { KubeObject } from "../api/common.ts";
+import { hasStatus } from "../kube/errors.ts";
+import { watch } from "../kube/watch.ts";
+import { sleep } from "./clock.ts";
+import { messagesFor } from "./effects.ts";
+import type { Host, Outgoing } from "./host.ts";
+import { describe, type Incoming, readBatch } from "./inbox.ts";
+import { digest } from "./keys.ts";
+import type { Change, Interest, LoopsOf, Runnable } from "./loop.ts";
+import { controlOf } from "./step.ts";
+
+const WINDOW_MS = 300_000;
+const OVERLAP_MS = 20_000;
+const RESERVE_MS = 5000;
+const SHARD_SIZE = 50;
+
+const relayMessage = z.object({ version: z.literal(1), windowEnd: z.int(), clusters: z.array(z.string()) });
+
+/**
+ * Every tick asks for the current window, and for the next when it is near, and the queue keeps the first of each.
+ * A shard whose members change starts afresh, so a new cluster is watched from the next tick.
+ */
+export function relayStarts(clusters: Cluster[], now: number): Outgoing[] {
+  const windowEnd = (Math.floor(now / WINDOW_MS) + 1) * WINDOW_MS;
+  const names = clusters.map(({ name }) => name).sort();
+  return Array.from({ length: Math.ceil(names.length / SHARD_SIZE) }, (_, shard) => {
+    const body = JSON.stringify({
+      version: 1,
+      windowEnd,
+      clusters: names.slice(shard * SHARD_SIZE, (shard + 1) * SHARD_SIZE),
+    });
+    return { queue: "relay", body, group: digest(body), deduplicationId: digest(body) };
+  });
+}
+
+/** Holds a shard's watches to the end of its window. What it misses, the sweep finds. */
+export async function relay(host: Host, loopsOf: LoopsOf, batch: Incoming[], remainingMs: number): Promise<string[]> {
+  const { clock } = host;
+  const latest = clock.now() + remainingMs - RESERVE_MS;
+  const { readable, failed } = await readBatch(host, batch, relayMessage);
+  const outbox = createOutbox(host);
+
+  await Promise.all(
+    readable.map(async ({ message }) => {
+      const ms = Math.min(message.windowEnd + OVERLAP_MS, latest) - clock.now();
+      if (ms <= 0) return;
+      host.count("RelayWindows", 1);
+      const window = new AbortController();
+      setMaxListeners(0, window.signal);
+      // Not awaited: a cluster that hangs must not keep the function past its window.
+      for (const name of message.clusters) void relayCluster(host, loopsOf, name, outbox.add, window.signal);
+      await sleep(clock, ms);
+      window.abort();
+    }),
+  );
+  await outbox.drained();
+  return failed;
+}
+
+async function relayCluster(
+  host: Host,
+  loopsOf: LoopsOf,
+  name: string,
+  send: (messages: Outgoing[]) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  const complain = (error: unknown): void => host.log.warn("cannot watch", { cluster: name, error: describe(error) });
+  try {
+    const cluster = await host.cluster(name);
+    if (!cluster || cluster.paused) return;
+    const loops = loopsOf(cluster);
+    const servers = { control: await controlOf(host, cluster), workload: cluster };
+    const watches = byWatch(loops);
+    const listed = new Set<Interest>();
+
+    for (const interests of watches) {
+      const [first] = interests;
+      const changesOf = createDetector(interests);
+      void watch({
+        transport: async () => (await host.connect(servers[first.side])).transport,
+        clock: host.clock,
+        kind: first.kind,
+        namespace: first.side === "control" ? cluster.namespace : undefined,
+        selection: first.label ? { labels: { [first.label]: true } } : {},
+        signal,
+        onObject(type, object) {
+          const changes = changesOf(object, type === "DELETED");
+          if (type === "LISTED" && !listed.has(first)) return;
+          const wakes = changes.flatMap(([interest, change]) => interest.wakes(object, change, cluster));
+          // Two relays that overlap see the same version, and so send the same wake-up.
+          send(messagesFor(host, cluster, loops, wakes, `${object.metadata.uid} ${object.metadata.resourceVersion}`));
+        },
+        onListed() {
+          if (!listed.has(first) && listed.add(first).size === watches.length)
+            host.log.info("watching", { cluster: name });
+        },
+        onError(error) {
+          if (hasStatus(error, 401)) host.disconnect(servers[first.side]);
+          complain(error);
+        },
+      });
+    }
+  } catch (error) {
+    complain(error);
+  }
+}
+
+function byWatch(loops: Runnable[]): [Interest, ...Interest[]][] {
+  const watches = new Map<string, [Interest, ...Interest[]]>();
+  for (const interest of loops.flatMap((loop) => loop.interests ?? [])) {
+    const id = `${interest.side} ${interest.kind.plural} ${interest.label}`;
+    watches.set(id, [interest, ...(watches.get(id) ?? [])]);
+  }
+  return [...watches.values()];
+}
+
+/** Remembers a short fingerprint for each object and interest, and tells which interests a new version concerns. */
+function createDetector(interests: Interest[]): (object: KubeObject, deleted: boolean) => [Interest, Change][] {
+  const known = new Map<string, string[]>();
+  return (object, deleted) => {
+    const { uid } = object.metadata;
+    const before = known.get(uid);
+    if (deleted) {
+      known.delete(uid);
+      return interests.map((interest) => [interest, "Deleted"]);
+    }
+    const after = interests.map((interest) => digest(JSON.stringify([interest.fingerprint(object)])).slice(0, 12));
+    known.set(uid, after);
+    return interests
+      .filter((_, i) => before?.[i] !== after[i])
+      .map((interest) => [interest, before ? "Changed" : "Added"]);
+  };
+}
+
+/** Sends at once when idle. What arrives meanwhile goes out together, one message a key. */
+function createOutbox(host: Host): { add(messages: Outgoing[]): void; drained(): Promise<void> } {
+  const waiting = new Map<string, Outgoing>();
+  let sending: Promise<void> | undefined;
+
+  async function flush(): Promise<void> {
+    while (waiting.size > 0) {
+      const messages = [...waiting.values()];
+      waiting.clear();
+      await host.send(messages).catch((error: unknown) => host.log.warn("cannot relay", { error: describe(error) }));
+    }
+    sending = undefined;
+  }
+
+  return {
+    add(messages) {
+      for (const message of messages) waiting.set(message.group ?? message.body, message);
+      if (waiting.size > 0) sending ??= flush();
+    },
+    drained: async () => sending,
+  };
+}

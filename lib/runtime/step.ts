@@ -1,0 +1,90 @@
+import type { Cluster } from "../api/cluster.ts";
+import type { Kind, KubeObject } from "../api/common.ts";
+import type { Driver } from "../drivers/contract.ts";
+import { createKube, type Kube } from "../kube/client.ts";
+import { AccessError, type Announcement, type Host, type Log, type LogFields } from "./host.ts";
+import type { Wake } from "./loop.ts";
+
+/** When to run the step again, if nothing wakes it sooner. The earlier of the two counts. */
+export interface Outcome {
+  /** A moment, in epoch milliseconds. */
+  at?: number;
+  /** A period in milliseconds, for a step that checks on something that no watch shows. */
+  every?: number;
+}
+
+export const DONE: Outcome = {};
+
+export interface Report {
+  kind: Kind;
+  object: KubeObject;
+  type: "Normal" | "Warning";
+  reason: string;
+  message: string;
+}
+
+/** What a step leaves to be done once it ends, even if it ends in an error. */
+export interface Effects {
+  wakes: Wake[];
+  reports: Report[];
+  announcements: Announcement[];
+}
+
+export interface Step {
+  host: Host;
+  cluster: Cluster;
+  /** The function's driver. The core has none. */
+  driver?: Driver;
+  control: Kube;
+  workload: Kube;
+  signal: AbortSignal;
+  log: Log;
+  now(): number;
+  wake(...wakes: Wake[]): void;
+  /** Emits a Kubernetes Event. */
+  report(report: Report): void;
+  announce(announcement: Announcement): void;
+}
+
+export const noEffects = (): Effects => ({ wakes: [], reports: [], announcements: [] });
+
+/** The cluster whose API server holds this one's resources. */
+export async function controlOf(host: Host, cluster: Cluster): Promise<Cluster> {
+  const hub = cluster.control === undefined ? cluster : await host.cluster(cluster.control);
+  if (!hub) throw new AccessError(`the control cluster ${cluster.control} is not registered`);
+  return hub;
+}
+
+export interface StepOptions {
+  host: Host;
+  cluster: Cluster;
+  driver?: Driver;
+  signal: AbortSignal;
+  effects: Effects;
+  logFields: LogFields;
+}
+
+export function openStep({ host, cluster, driver, signal, effects, logFields }: StepOptions): Step {
+  const { clock } = host;
+  const control = async () => (await host.connect(await controlOf(host, cluster))).transport;
+  const workload = async () => (await host.connect(cluster)).transport;
+  return {
+    host,
+    cluster,
+    driver,
+    signal,
+    control: createKube({ transport: control, clock, signal, namespace: cluster.namespace }),
+    workload: createKube({ transport: workload, clock, signal }),
+    log: logWith(host.log, logFields),
+    now: () => clock.now(),
+    wake: (...wakes) => void effects.wakes.push(...wakes),
+    report: (report) => void effects.reports.push(report),
+    announce: (announcement) => void effects.announcements.push(announcement),
+  };
+}
+
+function logWith(log: Log, always: LogFields): Log {
+  const at = (level: keyof Log) => (message: string, fields?: LogFields) =>
+    log[level](message, { ...always, ...fields });
+  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+}
