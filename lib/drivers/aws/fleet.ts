@@ -1,0 +1,130 @@
+import { createHash } from "node:crypto";
+import type {
+  _InstanceType,
+  CreateFleetError,
+  CreateFleetRequest,
+  CreateFleetResult,
+  FleetLaunchTemplateOverridesRequest,
+} from "@aws-sdk/client-ec2";
+import type { CapacityType } from "../../api/machine-class.ts";
+import { TAG } from "../../api/names.ts";
+import { type BatchReply, type CreateRequest, DriverError, type ErrorCode, type Instance } from "../contract.ts";
+import { attachmentTags, lastKnownStateOf } from "./attachments.ts";
+import { describe, knownCode } from "./errors.ts";
+import { providerIDOf } from "./instances.ts";
+import type { Zone } from "./resolved.ts";
+import type { AwsSpec } from "./spec.ts";
+import { type Tags, toTagList } from "./tags.ts";
+
+export type Launch = CreateRequest<AwsSpec> & { count: number; capacityType: CapacityType };
+
+/** One instance type in one zone. */
+export interface Pool {
+  instanceType: string;
+  zone: string;
+  subnetId: string;
+}
+
+/** A fleet takes one subnet a zone. The key chooses it, so a replay agrees, and a retry can escape a full subnet. */
+export function poolsOf(launch: Launch, zones: Zone[]): Pool[] {
+  const draw = createHash("sha256").update(launch.launchKey).digest().readUInt32BE();
+  return zones
+    .filter(({ name }) => launch.zones?.includes(name) ?? true)
+    .flatMap(({ name, subnetIds, instanceTypes }) =>
+      instanceTypes
+        .filter((type) => launch.instanceTypes?.includes(type) ?? true)
+        .map((instanceType) => ({ instanceType, zone: name, subnetId: subnetIds[draw % subnetIds.length] ?? "" })),
+    );
+}
+
+function overrideOf({ spec, capacityType }: Launch, pool: Pool): FleetLaunchTemplateOverridesRequest {
+  return {
+    // The SDK's list of types is only as new as the SDK. EC2 itself has confirmed this one.
+    InstanceType: pool.instanceType as _InstanceType,
+    SubnetId: pool.subnetId,
+    AvailabilityZone: pool.zone,
+    ...(capacityType === "Spot"
+      ? { MaxPrice: spec.maxPrice?.toString() }
+      : { Priority: spec.instanceTypes.indexOf(pool.instanceType) }),
+  };
+}
+
+function strategyOf({ spec, capacityType }: Launch): Pick<CreateFleetRequest, "SpotOptions" | "OnDemandOptions"> {
+  if (capacityType === "Spot") return { SpotOptions: { AllocationStrategy: "price-capacity-optimized" } };
+  const reservation = spec.capacityReservation?.type;
+  const choosesReservation = reservation === "Open" || reservation === "ARN";
+  return {
+    OnDemandOptions: {
+      AllocationStrategy: "prioritized",
+      CapacityReservationOptions: choosesReservation ? { UsageStrategy: "use-capacity-reservations-first" } : undefined,
+    },
+  };
+}
+
+/** Depends on nothing but its arguments: EC2 refuses a token that comes back with other parameters. */
+export function fleetRequest(launch: Launch, pools: Pool[], templateName: string, ownership: Tags): CreateFleetRequest {
+  const tags = { ...launch.spec.tags, ...ownership, [TAG.launch]: launch.launchKey };
+  return {
+    Type: "instant",
+    ClientToken: launch.launchKey,
+    LaunchTemplateConfigs: [
+      {
+        LaunchTemplateSpecification: {
+          LaunchTemplateName: templateName,
+          Version: "1",
+          LaunchTemplateSpecificationUserData: launch.userData
+            ? Buffer.from(launch.userData).toString("base64")
+            : undefined,
+        },
+        Overrides: pools.map((pool) => overrideOf(launch, pool)),
+      },
+    ],
+    TargetCapacitySpecification: {
+      TotalTargetCapacity: launch.count,
+      DefaultTargetCapacityType: launch.capacityType === "Spot" ? "spot" : "on-demand",
+    },
+    ...strategyOf(launch),
+    TagSpecifications: [
+      { ResourceType: "fleet", Tags: toTagList(tags) },
+      { ResourceType: "instance", Tags: toTagList({ ...tags, ...attachmentTags(launch.spec) }) },
+      { ResourceType: "volume", Tags: toTagList(tags) },
+    ],
+  };
+}
+
+/** A fleet fails pool by pool. While any pool may work later, no person is needed. */
+const MOST_HOPEFUL_FIRST: ErrorCode[] = ["ResourceExhausted", "Aborted", "Unavailable"];
+
+function shortfallOf(errors: CreateFleetError[]): BatchReply["error"] {
+  const all = errors.map(({ ErrorCode = "InternalError", ErrorMessage }) => ({
+    code: knownCode(ErrorCode) ?? "InvalidArgument",
+    message: describe(ErrorCode, ErrorMessage),
+  }));
+  return MOST_HOPEFUL_FIRST.flatMap((code) => all.filter((error) => error.code === code))[0] ?? all[0];
+}
+
+export function replyOf(launch: Launch, pools: Pool[], result: CreateFleetResult, now: number): BatchReply {
+  const lastKnownState = lastKnownStateOf(attachmentTags(launch.spec));
+  const instances = (result.Instances ?? []).flatMap((group) => {
+    const chosen = group.LaunchTemplateAndOverrides?.Overrides;
+    const subnetId = group.SubnetId ?? chosen?.SubnetId;
+    const zone =
+      pools.find((pool) => pool.subnetId === subnetId)?.zone ?? group.AvailabilityZone ?? chosen?.AvailabilityZone;
+    return (group.InstanceIds ?? []).map((id): Instance => {
+      // A guessed providerID would match no Node. An unclear outcome has the instances found by their launch tag.
+      if (!zone) throw new DriverError("Unknown", `CreateFleet did not say which zone ${id} is in`);
+      return {
+        providerID: providerIDOf(zone, id),
+        state: "Pending",
+        launchKey: launch.launchKey,
+        launchedAt: now,
+        zone,
+        instanceType: group.InstanceType ?? chosen?.InstanceType,
+        capacityType: launch.capacityType,
+        lastKnownState,
+      };
+    });
+  });
+  const error = instances.length < launch.count ? shortfallOf(result.Errors ?? []) : undefined;
+  return error ? { instances, error } : { instances };
+}

@@ -1,0 +1,79 @@
+import { type BatchReply, type CreateRequest, type Driver, type DriverContext, DriverError } from "../contract.ts";
+import { inspect } from "./inspection.ts";
+import { listInstances, ownedInstance, terminate } from "./instances.ts";
+import { type KnownTemplates, launchFleet, MAX_USER_DATA_BYTES } from "./launch.ts";
+import { deleteUnusedTemplates, templateFor } from "./launch-template.ts";
+import { join, leave } from "./membership.ts";
+import { CAPACITY_TYPES, resolveClass } from "./resolve.ts";
+import { findingsOf } from "./resolved.ts";
+import { type ClientSource, openSession, PROVIDER } from "./session.ts";
+import { type AwsSpec, providerSpec } from "./spec.ts";
+import { ebsVolumeIds } from "./volumes.ts";
+
+export { type AwsSpec, providerSpec };
+
+/** IMDSv2, which works whether or not a class still allows IMDSv1. */
+const PROVIDER_ID_COMMAND = [
+  'imds() { path=$1; shift; curl -fsS --noproxy "*" --max-time 5 --retry 10 "$@" "http://169.254.169.254/latest/$path"; }',
+  'token=$(imds api/token -X PUT -H "X-aws-ec2-metadata-token-ttl-seconds: 300") &&',
+  'zone=$(imds meta-data/placement/availability-zone -H "X-aws-ec2-metadata-token: $token") &&',
+  'id=$(imds meta-data/instance-id -H "X-aws-ec2-metadata-token: $token") &&',
+  'echo "aws:///$zone/$id"',
+].join("\n");
+
+/** Makes no client and no call until a method needs one. */
+export function createAwsDriver(host: ClientSource): Required<Driver<AwsSpec>> {
+  const knownTemplates: KnownTemplates = new Set();
+
+  function createMachines(
+    request: CreateRequest<AwsSpec> & { count: number },
+    context: DriverContext,
+  ): Promise<BatchReply> {
+    const capacityType = request.capacityType ?? CAPACITY_TYPES[request.spec.capacityType][0];
+    return launchFleet(openSession(host, context), { ...request, capacityType }, knownTemplates, () => context.now());
+  }
+
+  return {
+    name: PROVIDER,
+    specSchema: providerSpec,
+    readLagSeconds: 300,
+    maxUserDataBytes: MAX_USER_DATA_BYTES,
+    providerIDCommand: PROVIDER_ID_COMMAND,
+
+    resolveClass: ({ spec }, context) => resolveClass(openSession(host, context), spec),
+    createMachines,
+    async createMachine(request, context) {
+      const { instances, error } = await createMachines({ ...request, count: 1 }, context);
+      if (instances[0]) return instances[0];
+      throw new DriverError(error?.code ?? "Unknown", error?.message ?? "CreateFleet listed no instance and no error");
+    },
+
+    getMachineStatus: ({ providerID }, context) => ownedInstance(openSession(host, context), providerID),
+    listMachines: ({ launchKey }, context) => listInstances(openSession(host, context), launchKey),
+    inspectMachines: ({ instances }, context) => inspect(openSession(host, context), instances, context.now()),
+    getVolumeIDs: async ({ volumes }) => ebsVolumeIds(volumes),
+
+    async machineJoined(request, context) {
+      await join(openSession(host, context), request);
+      return {};
+    },
+    async machineLeaving(request, context) {
+      await leave(openSession(host, context), request);
+      return { left: true };
+    },
+    async deleteMachine({ providerID }, context) {
+      return { gone: await terminate(openSession(host, context), providerID) };
+    },
+
+    async collectGarbage({ inUse }, context) {
+      const session = openSession(host, context);
+      const names = inUse.flatMap(({ spec, resolved }) =>
+        CAPACITY_TYPES[spec.capacityType].map((type) => templateFor(session, spec, findingsOf(resolved), type).name),
+      );
+      for (const name of await deleteUnusedTemplates(session, new Set(names), context.now())) {
+        knownTemplates.delete(name);
+        context.log.info("deleted an unused launch template", { launchTemplate: name });
+      }
+    },
+  };
+}
