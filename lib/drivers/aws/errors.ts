@@ -16,11 +16,9 @@ const CODES: [RegExp, ErrorCode][] = [
   // The token was used before, so instances may exist.
   [/^Idempotent/, "AlreadyExists"],
   [/^(Internal(Error|Failure|ServerError)|ServerInternal|(Service)?Unavailable|RequestTimeout.*)$/, "Unavailable"],
-  // Never PermissionDenied or NotFound: to the loops, those are verdicts on an instance.
-  [
-    /^(UnauthorizedOperation|AccessDenied.*|AuthFailure.*|InvalidClientTokenId|OptInRequired|Blocked)$/,
-    "Unauthenticated",
-  ],
+  [/^(UnauthorizedOperation|AccessDenied.*|AuthFailure\..+|OptInRequired|Blocked)$/, "PermissionDenied"],
+  [/^(AuthFailure|InvalidClientTokenId|UnrecognizedClient.*)$/, "Unauthenticated"],
+  // No other missing thing is NotFound, which the loops take to be about the instance.
   [/^InvalidInstanceID\.NotFound$/, "NotFound"],
   [/^(OperationNotPermitted|IncorrectInstanceState|PendingVerification|\w+LimitExceeded)$/, "FailedPrecondition"],
 ];
@@ -54,7 +52,8 @@ function codeOf(error: unknown, signal: AbortSignal): ErrorCode {
   const known = knownCode(data.Code ?? data.name);
   if (known) return known;
   if (status === 429) return "Aborted";
-  if (status === 401 || status === 403) return "Unauthenticated";
+  if (status === 401) return "Unauthenticated";
+  if (status === 403) return "PermissionDenied";
   // This leaves a 200 whose body broke off unclear, as it must be.
   return status >= 400 && status < 500 && status !== 408 ? "InvalidArgument" : "Unavailable";
 }

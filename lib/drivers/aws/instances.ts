@@ -7,7 +7,7 @@ import {
 import type { Address } from "../../api/machine.ts";
 import { instanceIdOf, TAG } from "../../api/names.ts";
 import { inBatches } from "../../hosting/calls.ts";
-import { DriverError, type Instance } from "../contract.ts";
+import { DriverError, type Instance, NotOwnedError } from "../contract.ts";
 import { lastKnownStateOf } from "./attachments.ts";
 import { allPages, type Session } from "./session.ts";
 import { isOwnedBy, ownershipFilters, tagsOf } from "./tags.ts";
@@ -93,8 +93,7 @@ export async function ownedInstance(session: Session, providerID: string): Promi
   const state = stateOf(found);
   const isPastOwning = state === "Terminated" || (state === "Terminating" && Object.keys(tags).length === 0);
   if (isPastOwning || isOwnedBy(session, tags)) return toInstance(found);
-  throw new DriverError(
-    "PermissionDenied",
+  throw new NotOwnedError(
     `${id} is not tagged as an instance of cluster ${session.cluster.name} in installation ${session.installation}`,
   );
 }

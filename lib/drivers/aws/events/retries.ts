@@ -1,0 +1,55 @@
+import type { Host, Outgoing } from "../../../runtime/host.ts";
+import { type Readable, sendOrFail } from "../../../runtime/inbox.ts";
+import type { Notice } from "../../contract.ts";
+import type { Bulletin } from "./parse.ts";
+import { isStateChange } from "./routing.ts";
+
+/** Together about as long as a spot warning lasts. After the last, `inventory` finds what is still true. */
+const NOTICE_DELAYS = [1, 2, 4, 8, 15, 30, 30, 30];
+const STATE_CHANGE_DELAYS = [1, 4, 15];
+
+/** One notice, and the message that brought it. */
+export interface Item {
+  notice: Notice;
+  from: Readable<Bulletin>;
+}
+
+export function groupBy<T, Key>(items: T[], keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key) ?? [];
+    groups.set(key, group);
+    group.push(item);
+  }
+  return groups;
+}
+
+const isWarning = ({ kind }: Notice): boolean => kind === "SpotWarning" || kind === "CapacityReservationWarning";
+
+function retryOf(bulletin: Bulletin, notices: Notice[]): Outgoing | undefined {
+  const delaySeconds = (notices.every(isStateChange) ? STATE_CHANGE_DELAYS : NOTICE_DELAYS)[bulletin.retries];
+  if (delaySeconds === undefined) return undefined;
+  const body = JSON.stringify({ ...bulletin, notices, retries: bulletin.retries + 1 });
+  return { queue: notices.some(isWarning) ? "warnings" : "changes", body, delaySeconds };
+}
+
+/**
+ * Sends these notices anew, with a delay: a message that failed instead would stay invisible for much of a warning's
+ * two minutes. Resolves to the ids of the messages that must come again because that did not work.
+ */
+export function retryLater(host: Host, items: Item[]): Promise<string[]> {
+  const groups = groupBy(items, ({ from }) => from);
+  const messages = [...groups].flatMap(([{ message }, group]) => {
+    const notices = group.map(({ notice }) => notice);
+    const retry = retryOf(message, notices);
+    if (!retry)
+      host.log.info("leaving notices to the next inventory", {
+        account: message.account,
+        region: message.region,
+        notices,
+      });
+    return retry ?? [];
+  });
+  return sendOrFail(host, messages, [...groups.keys()]);
+}
