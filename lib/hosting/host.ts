@@ -3,7 +3,7 @@ import { AccessError, type Host } from "../runtime/host.ts";
 import { createAccess } from "./access.ts";
 import { createAnnouncer } from "./announcer.ts";
 import type { Platform } from "./platform.ts";
-import { createSender } from "./queues.ts";
+import { createQueues } from "./queues.ts";
 import { createRegistry } from "./registry.ts";
 import { createSecrets } from "./secrets.ts";
 import { type ClientClass, createSessions } from "./sessions.ts";
@@ -37,7 +37,7 @@ export function createHost(platform: Platform): AwsHost {
     count: (metric, value) => platform.metrics.count(metric, value),
     ...createRegistry(platform),
     ...createAccess(platform, sessions, secrets),
-    send: createSender(platform),
+    ...createQueues(platform),
     announce: createAnnouncer(platform),
     async providerSecret(cluster, provider) {
       const { roleArn, secret } = providerOf(cluster, provider);

@@ -1,8 +1,13 @@
-import { SendMessageBatchCommand, type SendMessageBatchRequestEntry, SQSClient } from "@aws-sdk/client-sqs";
+import {
+  DeleteMessageBatchCommand,
+  SendMessageBatchCommand,
+  type SendMessageBatchRequestEntry,
+  SQSClient,
+} from "@aws-sdk/client-sqs";
 import pMap from "p-map";
 import type { Host, Outgoing } from "../runtime/host.ts";
 import { lazy } from "./cache.ts";
-import { ATTEMPTS, describeError, isRefusal, ONE_ATTEMPT, pauseAfter } from "./calls.ts";
+import { ATTEMPTS, describeError, inBatches, isRefusal, ONE_ATTEMPT, pauseAfter } from "./calls.ts";
 import type { Platform } from "./platform.ts";
 import { queueVariable, required } from "./settings.ts";
 
@@ -41,7 +46,7 @@ function batchesOf(messages: Outgoing[]): Batch[] {
 }
 
 /** Every batch is tried, whatever becomes of the others. Messages are keys, so neither order nor a repeat matters. */
-export function createSender(platform: Platform): Host["send"] {
+export function createQueues(platform: Platform): Pick<Host, "send" | "acknowledge"> {
   const sqs = lazy(() => platform.awsClient(SQSClient, ONE_ATTEMPT));
 
   async function deliver({ queue, entries }: Batch): Promise<void> {
@@ -64,10 +69,26 @@ export function createSender(platform: Platform): Host["send"] {
     }
   }
 
-  return async (messages) => {
-    const failures: unknown[] = [];
-    const attempt = (batch: Batch) => deliver(batch).catch((error: unknown) => failures.push(error));
-    await pMap(batchesOf(messages), attempt, { concurrency: PARALLEL_BATCHES });
-    if (failures.length > 0) throw failures[0];
+  async function remove(queue: string, receiptHandles: string[]): Promise<void> {
+    const Entries = receiptHandles.map((ReceiptHandle, i) => ({ Id: String(i), ReceiptHandle }));
+    await sqs().send(
+      new DeleteMessageBatchCommand({ QueueUrl: required(platform.env, queueVariable(queue)), Entries }),
+    );
+  }
+
+  return {
+    async send(messages) {
+      const failures: unknown[] = [];
+      const attempt = (batch: Batch) => deliver(batch).catch((error: unknown) => failures.push(error));
+      await pMap(batchesOf(messages), attempt, { concurrency: PARALLEL_BATCHES });
+      if (failures.length > 0) throw failures[0];
+    },
+    // Lambda deletes them anyway when the invocation ends, so a failure costs only time.
+    async acknowledge(queue, receiptHandles) {
+      await Promise.all(inBatches(receiptHandles, BATCH_MESSAGES).map((batch) => remove(queue, batch))).catch(
+        (error: unknown) =>
+          platform.log.warn("messages were not deleted early", { queue, error: describeError(error) }),
+      );
+    },
   };
 }

@@ -1,0 +1,52 @@
+import { createHash } from "node:crypto";
+import { CfnParameter } from "aws-cdk-lib/aws-ssm";
+import { NestedStack } from "aws-cdk-lib/core";
+import { Construct } from "constructs";
+import type { Cluster } from "../lib/api/cluster.ts";
+import type { Installation } from "../lib/config/installation.ts";
+
+/** With entries of the largest size, these still fit in the management stack's template. */
+const MOST_IN_ONE_STACK = 100;
+const SHARDS = 8;
+
+/** Parameter Store refuses `{{…}}`, and CloudFormation would resolve it. JSON has `{{` and `${` only inside strings. */
+const valueFor = (entry: Cluster): string =>
+  JSON.stringify(entry)
+    .replace(/\{(?=\{)/g, "\\u007b")
+    .replaceAll("${", "\\u0024{");
+
+/**
+ * One parameter per cluster. A name must never move between stacks: the new stack could not create it, or the old one
+ * would delete it. So a cluster's shard depends on its name alone, and the split registry has a path of its own.
+ * When a file crosses the threshold, CloudFormation writes the whole new registry, then points the functions at it,
+ * and only then deletes the old one.
+ */
+export class Registry extends Construct {
+  readonly path: string;
+
+  constructor(scope: Construct, id: string, { name, clusters }: Installation) {
+    super(scope, id);
+    const isSplit = clusters.length > MOST_IN_ONE_STACK;
+    this.path = `/${name}/registry/${isSplit ? "split" : "clusters"}`;
+
+    for (const { entry } of clusters) {
+      new CfnParameter(isSplit ? this.#shardOf(entry.name) : this, `Cluster-${entry.name}`, {
+        name: `${this.path}/${entry.name}`,
+        type: "String",
+        value: valueFor(entry),
+      });
+    }
+  }
+
+  #shardOf(cluster: string): Construct {
+    const id = `Shard${createHash("sha256").update(cluster).digest().readUInt8() % SHARDS}`;
+    const known = this.node.tryFindChild(id);
+    if (known) return known;
+
+    // One at a time, since Parameter Store admits only a few writes a second.
+    const shard = new NestedStack(this, id);
+    const previous = this.node.children.filter((child) => child instanceof NestedStack).at(-2);
+    if (previous) shard.node.addDependency(previous);
+    return shard;
+  }
+}

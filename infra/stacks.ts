@@ -1,0 +1,37 @@
+import { Stack } from "aws-cdk-lib/core";
+import type { Construct } from "constructs";
+import { checkConfig } from "../lib/config/check.ts";
+import { samePlace } from "../lib/config/installation.ts";
+import { Drover, type DroverProps } from "./drover.ts";
+import { addMember } from "./member.ts";
+
+/**
+ * The management stack, and then a stack for each other account and region. Those deploy after it and are destroyed
+ * before it, so that a forwarding rule always has a bus that admits it.
+ */
+export function addDroverStacks(app: Construct, props: DroverProps): { drover: Drover; stacks: Stack[] } {
+  const { bundles, providerBundles, ...config } = props;
+  const installation = checkConfig(config);
+  const { name } = installation;
+  const management = new Stack(app, name, {
+    env: { account: installation.account, region: installation.region },
+    description: "Drover: functions, queues, bus and registry",
+    suppressTemplateIndentation: true,
+  });
+  const drover = new Drover(management, "Drover", props);
+
+  const members = installation.members
+    .filter((member) => !samePlace(member, installation))
+    .map((member) => {
+      const { account, region } = member;
+      const stack = new Stack(app, `${name}-${account}-${region}`, {
+        env: { account, region },
+        description: "Drover: roles, access entries and event forwarding",
+        suppressTemplateIndentation: true,
+      });
+      addMember(stack, installation, member);
+      stack.addStackDependency(management, "its rule forwards to the bus");
+      return stack;
+    });
+  return { drover, stacks: [management, ...members] };
+}

@@ -1,0 +1,54 @@
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { App, Stack } from "aws-cdk-lib/core";
+import { z } from "zod";
+import type { DroverConfig } from "../lib/config/schema.ts";
+import { addDroverStacks } from "./stacks.ts";
+
+const template = z.looseObject({
+  Resources: z.record(
+    z.string(),
+    z.looseObject({ Type: z.string(), Properties: z.record(z.string(), z.unknown()).default({}) }),
+  ),
+});
+export type Template = z.infer<typeof template>;
+
+export interface SynthesizedStack {
+  name: string;
+  account: string;
+  region: string;
+  template: Template;
+}
+
+export interface SynthesizeOptions {
+  /** A folder of `buildBundles` or `defaultBundles`. Without one, the functions have no code to run. */
+  bundles?: string;
+}
+
+/** The management stack, the nested stacks of a large registry, and then the member stacks. Leaves no file behind. */
+export function synthesize(config: DroverConfig, options: SynthesizeOptions = {}): SynthesizedStack[] {
+  const outdir = mkdtempSync(join(tmpdir(), "drover-synth-"));
+  try {
+    const app = new App({
+      outdir,
+      analyticsReporting: false,
+      treeMetadata: false,
+      stackTraces: false,
+      autoSynth: false,
+    });
+    addDroverStacks(app, { ...config, bundles: options.bundles ?? false });
+    app.synth();
+    return app.node
+      .findAll()
+      .filter(Stack.isStack)
+      .map(({ node, account, region, templateFile }) => ({
+        name: node.path,
+        account,
+        region,
+        template: template.parse(JSON.parse(readFileSync(join(outdir, templateFile), "utf8"))),
+      }));
+  } finally {
+    rmSync(outdir, { recursive: true, force: true });
+  }
+}

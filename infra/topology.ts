@@ -1,0 +1,66 @@
+/** Which function reads which queue, and for how long it may. */
+
+export interface QueueShape {
+  fifo: boolean;
+  batchSize: number;
+  /** The alarm fires when the oldest message is older. A timer's age includes its delay of up to 900 s. */
+  maxAgeSeconds: number;
+  maxConcurrency?: number;
+}
+
+export interface FunctionShape {
+  name: string;
+  timeoutSeconds: number;
+  memoryMb: number;
+  reads: Record<string, QueueShape>;
+  sends: string[];
+  announces: boolean;
+}
+
+export const HANDLERS = ["core", "aws", "aws-events", "relay", "tick", "timer"] as const;
+
+/** A message of a function that died is back this long after the function's timeout. */
+export const VISIBILITY_MARGIN_SECONDS = 10;
+
+const STEP = { timeoutSeconds: 20, memoryMb: 1024, announces: false };
+const WORK: QueueShape = { fifo: true, batchSize: 10, maxAgeSeconds: 120 };
+
+export function functionShapes(providers: string[]): FunctionShape[] {
+  const sends = ["core", ...providers, "timers", "dead"];
+  return [
+    ...["core", ...providers].map((name) => ({ ...STEP, name, reads: { [name]: WORK }, sends, announces: true })),
+    {
+      ...STEP,
+      name: "aws-events",
+      // Each cold start of this function lists the registry, so a storm must not start hundreds.
+      reads: {
+        warnings: { fifo: false, batchSize: 10, maxAgeSeconds: 90, maxConcurrency: 20 },
+        changes: { fifo: false, batchSize: 10, maxAgeSeconds: 300, maxConcurrency: 5 },
+      },
+      sends: [...sends, "warnings", "changes"],
+      announces: true,
+    },
+    {
+      ...STEP,
+      name: "relay",
+      // A window of five minutes, 30 s into the next, and time to send what it has seen.
+      timeoutSeconds: 350,
+      memoryMb: 512,
+      reads: { relay: { fifo: true, batchSize: 1, maxAgeSeconds: 900 } },
+      sends,
+    },
+    { ...STEP, name: "tick", memoryMb: 512, reads: {}, sends: [...sends, "relay"] },
+    {
+      ...STEP,
+      name: "timer",
+      memoryMb: 512,
+      reads: { timers: { fifo: false, batchSize: 10, maxAgeSeconds: 1200 } },
+      sends,
+    },
+  ];
+}
+
+export const queueNameOf = (installation: string, queue: string, fifo: boolean): string =>
+  `${installation}-${queue}${fifo ? ".fifo" : ""}`;
+export const functionNameOf = (installation: string, name: string): string => `${installation}-${name}`;
+export const logGroupNameOf = (installation: string, name: string): string => `/drover/${installation}/${name}`;

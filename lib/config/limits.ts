@@ -1,0 +1,16 @@
+/** What one installation holds. Machines per cluster are limited by `MAX_REPLICAS` in lib/api/fleet.ts. */
+export const LIMITS = {
+  fileBytes: 1024 * 1024,
+  clusters: 500,
+  /** The bus's policy names each, in 10 KB. */
+  accounts: 100,
+  /** Pairs of an account and a region. The functions' policies name each one's roles. */
+  places: 200,
+  /** Access entries in one account and region: they share a stack, which holds 500 resources. */
+  accessEntriesPerPlace: 300,
+  /** Besides aws. Each has a queue, a function and a role. */
+  extraProviders: 8,
+  nodeRolesPerCluster: 20,
+  /** A standard SSM parameter. */
+  registryEntryBytes: 4096,
+} as const;
