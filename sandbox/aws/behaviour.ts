@@ -16,6 +16,8 @@ export interface Quirks {
   emptyPages: boolean;
   /** A hop to another region gives an event a new id and time. */
   hopRewritesEvents: boolean;
+  /** A new instance takes a terminated one's address at once, and so its node name. */
+  reusesAddresses: boolean;
 }
 
 /** Probabilities, from 0 to 1. */
@@ -30,6 +32,8 @@ export interface Mishaps {
   delayMessage: number;
   /** An entry of SendMessageBatch or PutEvents fails while the call succeeds. */
   failEntry: number;
+  /** CreateFleet does not find a launch template that reads do not show yet. */
+  missNewTemplate: number;
 }
 
 export interface Timings {
@@ -55,6 +59,7 @@ export const noMishaps: Mishaps = {
   repeatMessage: 0,
   delayMessage: 0,
   failEntry: 0,
+  missNewTemplate: 0,
 };
 
 export const defaultBehaviour: Behaviour = {
@@ -65,6 +70,7 @@ export const defaultBehaviour: Behaviour = {
   marksWarnedSpotRequests: true,
   emptyPages: true,
   hopRewritesEvents: true,
+  reusesAddresses: false,
   ...noMishaps,
   pendingMs: 500,
   shutdownMs: 500,
@@ -84,6 +90,7 @@ export function quirksOf(seed: number): Quirks & Pick<Timings, "terminatedTagsMs
     marksWarnedSpotRequests: random.chance(0.5),
     emptyPages: random.chance(0.5),
     hopRewritesEvents: random.chance(0.5),
+    reusesAddresses: random.chance(0.5),
     terminatedTagsMs: random.chance(0.5) ? 0 : 600_000,
   };
 }

@@ -152,6 +152,8 @@ export interface Ec2Controls {
   launchTemplates(): (Place & { id: string; name: string; tags: Record<string, string> })[];
   /** What a place was seeded with. */
   seeded(place?: Place): Seeded;
+  /** Returns its id. */
+  addSubnet(place: Place, subnet: { zone: string; tags?: Record<string, string> }): string;
   /** Makes one more image exist in every place. */
   addImage(image: { id: string; kubeletVersion?: string; architecture?: "x86_64" | "arm64" }): void;
 }
@@ -291,6 +293,8 @@ export interface SimulatedAws {
   putInstanceProfile(account: string, name: string, roleName?: string): void;
 
   state(): CloudState;
+  /** The calls that were refused as not simulated. A caller may have swallowed the error, so a test asserts none. */
+  unsupported(): string[];
   /** Cancels every timer. */
   close(): void;
 }

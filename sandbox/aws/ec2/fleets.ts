@@ -1,0 +1,173 @@
+import { isDeepStrictEqual } from "node:util";
+import { keyOf, type Operations, operation } from "../cloud.ts";
+import { awsError } from "../errors.ts";
+import { hashOf } from "../random.ts";
+import type { Instance } from "../types.ts";
+import { instanceTypes } from "./catalog.ts";
+import type { Ec2 } from "./ec2.ts";
+import { type FleetRequest, fleetRequest, type Override, placePool, type Refusal } from "./fleet-request.ts";
+import { decodeUserData, findTemplate } from "./launch-templates.ts";
+import { isGone } from "./life-cycle.ts";
+import type { LaunchTemplate, Region } from "./region.ts";
+import { checkTags, tagsFor } from "./tags.ts";
+
+interface Pool {
+  template: LaunchTemplate;
+  override: Override;
+  userData: string;
+}
+
+interface Attempt {
+  pool: Pool;
+  instances: Instance[];
+  refusal?: Refusal;
+}
+
+interface Fleet {
+  id: string;
+  request: FleetRequest;
+  attempts: Attempt[];
+}
+
+const isSpot = (request: FleetRequest): boolean =>
+  request.TargetCapacitySpecification.DefaultTargetCapacityType === "spot";
+
+const onDemandPrice = ({ InstanceType }: Override): number => instanceTypes.get(InstanceType)?.price ?? 0;
+
+/** From 30% to 50% of the price on demand, and fixed for each pool. */
+const spotPrice = (override: Override): number =>
+  onDemandPrice(override) * (0.3 + (hashOf(override.InstanceType + override.SubnetId) % 200) / 1000);
+
+/** EC2 does not spread a fleet: it empties the best pool before it tries the next. */
+function rankOf(request: FleetRequest, { override }: Pool): number {
+  if (isSpot(request)) return spotPrice(override);
+  const isPrioritized = request.OnDemandOptions?.AllocationStrategy === "prioritized";
+  return isPrioritized ? (override.Priority ?? Number.MAX_VALUE) : onDemandPrice(override);
+}
+
+function replyOf({ id, request, attempts }: Fleet): object {
+  const about = ({ template, override }: Pool) => ({
+    Lifecycle: request.TargetCapacitySpecification.DefaultTargetCapacityType,
+    LaunchTemplateAndOverrides: {
+      LaunchTemplateSpecification: { LaunchTemplateId: template.id, Version: "1" },
+      Overrides: { ...override },
+    },
+  });
+  return {
+    FleetId: id,
+    Errors: attempts.flatMap(({ pool, refusal }) => (refusal ? { ...about(pool), ...refusal } : [])),
+    Instances: attempts
+      .filter(({ instances }) => instances.length > 0)
+      .map(({ pool, instances }) => ({
+        ...about(pool),
+        InstanceType: pool.override.InstanceType,
+        InstanceIds: instances.map((instance) => instance.id),
+      })),
+  };
+}
+
+export function fleetOperations(ec2: Ec2): Operations {
+  const { clock, behaviour, life, limits } = ec2;
+  const random = ec2.random("fleets");
+  const byToken = new Map<string, Fleet>();
+
+  function poolsOf(region: Region, request: FleetRequest): Pool[] {
+    const isFound = ({ visibleAt }: LaunchTemplate): boolean =>
+      visibleAt <= clock.now() || !random.chance(behaviour.missNewTemplate);
+    const pools = request.LaunchTemplateConfigs.flatMap(({ LaunchTemplateSpecification: reference, Overrides }) => {
+      const template = findTemplate(region, reference, isFound);
+      if (!reference.Version) throw awsError("MissingParameter", "A launch template's version must be given");
+      if (!["1", "$Latest", "$Default"].includes(reference.Version)) {
+        throw awsError("InvalidLaunchTemplateId.VersionNotFound", `There is no version ${reference.Version}`);
+      }
+      const userData = decodeUserData(reference.LaunchTemplateSpecificationUserData ?? template.data.UserData);
+      return Overrides.map((override) => ({ template, override, userData }));
+    });
+    const zoneOf = (id: string): string => region.subnets.find((subnet) => subnet.id === id)?.zone ?? id;
+    if (
+      new Set(pools.map(({ override }) => `${override.InstanceType} ${zoneOf(override.SubnetId)}`)).size < pools.length
+    ) {
+      throw awsError("InvalidFleetConfig", "The fleet configuration contains duplicate instance pools.");
+    }
+    return pools.sort((a, b) => rankOf(request, a) - rankOf(request, b));
+  }
+
+  function fill(region: Region, { id, request }: Fleet, pool: Pool, wanted: number): Attempt {
+    const { template, override, userData } = pool;
+    const image = override.ImageId ?? template.data.ImageId ?? "";
+    const settings = { ...template.data, ImageId: image };
+    const subnet = placePool(ec2, region, settings, override);
+    const instances: Instance[] = [];
+    if ("ErrorCode" in subnet) return { pool, instances, refusal: subnet };
+    if (isSpot(request) && Number(override.MaxPrice ?? Infinity) < spotPrice(override)) {
+      const ErrorMessage = `Your price of ${override.MaxPrice} is lower than the spot price.`;
+      return { pool, instances, refusal: { ErrorCode: "SpotMaxPriceTooLow", ErrorMessage } };
+    }
+
+    const capacityType = isSpot(request) ? "Spot" : "OnDemand";
+    const type = override.InstanceType;
+    const tags = {
+      ...tagsFor("instance", template.data.TagSpecifications),
+      ...tagsFor("instance", request.TagSpecifications),
+      "aws:ec2:fleet-id": id,
+      "aws:ec2launchtemplate:id": template.id,
+      "aws:ec2launchtemplate:version": "1",
+    };
+    const origin = { fleetId: id, clientToken: request.ClientToken };
+    const blueprint = {
+      ...origin,
+      image,
+      kubeletVersion: ec2.images.get(image)?.kubeletVersion,
+      type,
+      tags,
+      userData,
+      settings,
+    };
+    while (instances.length < wanted) {
+      const ErrorCode = limits.draw(region, subnet.zone, type, capacityType);
+      if (ErrorCode) {
+        const ErrorMessage = `EC2 cannot launch more ${capacityType} ${type} instances in ${subnet.zone} now.`;
+        return { pool, instances, refusal: { ErrorCode, ErrorMessage } };
+      }
+      instances.push(life.launch(region, subnet, { ...blueprint, capacityType }));
+    }
+    return { pool, instances };
+  }
+
+  function replay(fleet: Fleet, request: FleetRequest): object {
+    if (!isDeepStrictEqual(fleet.request, request)) {
+      throw awsError("IdempotentParameterMismatch", "The client token was used before, with other parameters.");
+    }
+    if (behaviour.replayFailsAfterTermination && fleet.attempts.some(({ instances }) => instances.some(isGone))) {
+      throw awsError("IdempotentInstanceTerminated", "The client token belongs to an instance that is terminated.");
+    }
+    return behaviour.replayListsInstances ? replyOf(fleet) : { FleetId: fleet.id };
+  }
+
+  return {
+    CreateFleet: operation(fleetRequest, (parsed, caller) => {
+      // On the wire, a parameter that is undefined is one that is absent.
+      const request: FleetRequest = JSON.parse(JSON.stringify(parsed));
+      if (!/^[\x20-\x7e]{1,64}$/.test(request.ClientToken)) {
+        throw awsError("InvalidParameterValue", "A client token is 1 to 64 ASCII characters");
+      }
+      const key = keyOf(caller, request.ClientToken);
+      const earlier = byToken.get(key);
+      if (earlier) return replay(earlier, request);
+
+      checkTags(request.TagSpecifications);
+      const region = ec2.regionOf(caller);
+      const fleet: Fleet = { id: `fleet-${random.uuid()}`, request, attempts: [] };
+      const total = request.TargetCapacitySpecification.TotalTargetCapacity;
+      let launched = 0;
+      for (const pool of poolsOf(region, request)) {
+        if (launched === total) break;
+        const attempt = fill(region, fleet, pool, total - launched);
+        fleet.attempts.push(attempt);
+        launched += attempt.instances.length;
+      }
+      if (launched > 0 || behaviour.capacityFailureUsesToken) byToken.set(key, fleet);
+      return replyOf(fleet);
+    }),
+  };
+}

@@ -1,0 +1,197 @@
+import type { Instance as Described, InstanceStatus, SpotInstanceRequest } from "@aws-sdk/client-ec2";
+import { z } from "zod";
+import { type Operations, operation } from "../cloud.ts";
+import { awsError } from "../errors.ts";
+import type { InstanceState, Place } from "../types.ts";
+import { instanceTypes } from "./catalog.ts";
+import type { Ec2 } from "./ec2.ts";
+import { isGone, stateCodes } from "./life-cycle.ts";
+import { ids, type Kind, notFound, query, search } from "./query.ts";
+import type { Region, Tracked } from "./region.ts";
+import { tagList } from "./tags.ts";
+
+/** An instance as reads show it now. */
+interface Sighting {
+  tracked: Tracked;
+  state: InstanceState;
+  tags: Record<string, string>;
+}
+
+const describeInstances = query.extend({ InstanceIds: ids });
+const describeStatus = describeInstances.extend({ IncludeAllInstances: z.boolean().optional() });
+const describeRequests = query.extend({ SpotInstanceRequestIds: ids });
+const terminateInstances = z.strictObject({ InstanceIds: z.array(z.string()) });
+const modifyAttribute = z.strictObject({
+  InstanceId: z.string(),
+  SourceDestCheck: z.strictObject({ Value: z.boolean() }),
+});
+
+const missing = notFound("InvalidInstanceID", "i");
+const idOf = ({ tracked }: Sighting): string => tracked.instance.id;
+const stateOf = (Name: InstanceState) => ({ Name, Code: stateCodes[Name] });
+
+const statuses: Kind<Sighting> = {
+  idOf,
+  missing,
+  pageSizes: [5, 1000],
+  defaultPageSize: 1000,
+  filters: {
+    "availability-zone": ({ tracked }) => tracked.instance.zone,
+    "instance-state-name": ({ state }) => state,
+  },
+};
+
+const instances: Kind<Sighting> = {
+  idOf,
+  missing,
+  pageSizes: [5, 1000],
+  tagsOf: ({ tags }) => tags,
+  filters: {
+    ...statuses.filters,
+    "instance-id": idOf,
+    "instance-type": ({ tracked }) => tracked.instance.type,
+    "image-id": ({ tracked }) => tracked.instance.image,
+    "subnet-id": ({ tracked }) => tracked.instance.subnetId,
+  },
+};
+
+const requests: Kind<SpotInstanceRequest> = {
+  idOf: (request) => request.SpotInstanceRequestId ?? "",
+  missing: (names) => awsError("InvalidSpotInstanceRequestID.NotFound", `The ID '${names.join(", ")}' does not exist`),
+  pageSizes: [5, 1000],
+  tagsOf: () => ({}),
+  filters: {
+    "instance-id": (request) => request.InstanceId,
+    state: (request) => request.State,
+    "status-code": (request) => request.Status?.Code,
+  },
+};
+
+/** The SDK's type lists the names of instance types, which a string from a request is not known to be among. */
+type DescribedInstance = Omit<Described, "InstanceType"> & { InstanceType: string };
+
+function describe(region: Region, { tracked: { instance }, state, tags }: Sighting): DescribedInstance {
+  const network = {
+    PrivateIpAddress: instance.privateIp,
+    PrivateDnsName: instance.privateDnsName,
+    SubnetId: instance.subnetId,
+    VpcId: region.vpcId,
+    SourceDestCheck: instance.sourceDestCheck,
+  };
+  return {
+    InstanceId: instance.id,
+    ImageId: instance.image,
+    InstanceType: instance.type,
+    Architecture: instanceTypes.get(instance.type)?.architecture,
+    State: stateOf(state),
+    LaunchTime: new Date(Math.floor(instance.launchedAt / 1000) * 1000),
+    Placement: { AvailabilityZone: instance.zone },
+    InstanceLifecycle: instance.capacityType === "Spot" ? "spot" : undefined,
+    SpotInstanceRequestId: instance.spotRequestId,
+    Tags: tagList(tags),
+    ...(state === "terminated" ? { PrivateDnsName: "" } : network),
+  };
+}
+
+function describeChecks({ tracked: { instance, scheduled }, state }: Sighting, now: number): InstanceStatus {
+  const check = (name: string): InstanceStatus["SystemStatus"] => {
+    if (state !== "running") return { Status: "not-applicable" };
+    return { Status: instance.impaired === name ? "impaired" : "ok" };
+  };
+  // An event that is over stays listed, and only its description says so.
+  const events = scheduled.map(({ code, at }) => ({
+    Code: code,
+    Description: `${at <= now ? "[Completed] " : ""}The instance's host needs maintenance`,
+    NotBefore: new Date(at),
+  }));
+  return {
+    InstanceId: instance.id,
+    AvailabilityZone: instance.zone,
+    InstanceState: stateOf(state),
+    InstanceStatus: check("instance"),
+    SystemStatus: check("system"),
+    AttachedEbsStatus: check("storage"),
+    Events: events.length > 0 ? events : undefined,
+  };
+}
+
+function describeRequest({ tracked, state }: Sighting, showsWarnings: boolean): SpotInstanceRequest {
+  const { id, spotRequestId, warning, ended, launchedAt } = tracked.instance;
+  const status = (Code: string, at: number) => ({ Code, UpdateTime: new Date(Math.floor(at / 1000) * 1000) });
+  const request = { SpotInstanceRequestId: spotRequestId, InstanceId: id };
+  if (ended && state !== "pending" && state !== "running") {
+    const fate = isGone(tracked.instance) ? "terminated" : "stopped";
+    const code = `instance-${fate}-${ended.by === "ec2" ? "no-capacity" : "by-user"}`;
+    return { ...request, State: fate === "terminated" ? "closed" : "disabled", Status: status(code, ended.at) };
+  }
+  if (!warning || !showsWarnings) return { ...request, State: "active", Status: status("fulfilled", launchedAt) };
+  const code = tracked.interruptionAction === "terminate" ? "marked-for-termination" : "marked-for-stop";
+  return { ...request, State: "active", Status: status(code, warning.at) };
+}
+
+export function instanceOperations(ec2: Ec2): Operations {
+  const { clock, behaviour, life, pageOf } = ec2;
+
+  function sightings(place: Place): Sighting[] {
+    const found: Sighting[] = [];
+    for (const tracked of ec2.regionOf(place).instances.values()) {
+      const state = life.seenState(tracked);
+      const isBare = state === "terminated" && clock.now() >= (tracked.terminatedAt ?? 0) + behaviour.terminatedTagsMs;
+      if (state) found.push({ tracked, state, tags: isBare ? {} : tracked.instance.tags });
+    }
+    return found;
+  }
+
+  /** Writes find an instance no sooner than reads do. */
+  function find(place: Place, id: string): Tracked {
+    const tracked = ec2.regionOf(place).instances.get(id);
+    if (!tracked || !life.seenState(tracked)) throw missing([id]);
+    return tracked;
+  }
+
+  return {
+    DescribeInstances: operation(describeInstances, (input, caller) => {
+      const region = ec2.regionOf(caller);
+      const { items, next } = search(pageOf, instances, sightings(caller), input, input.InstanceIds);
+      const reservations = new Map<string, DescribedInstance[]>();
+      for (const item of items) {
+        const key = item.tracked.instance.fleetId ?? idOf(item);
+        const reserved = reservations.get(key) ?? [];
+        reserved.push(describe(region, item));
+        reservations.set(key, reserved);
+      }
+      const Reservations = [...reservations.values()].map((Instances) => ({ OwnerId: caller.account, Instances }));
+      return { Reservations, NextToken: next };
+    }),
+    DescribeInstanceStatus: operation(describeStatus, (input, caller) => {
+      if ((input.InstanceIds?.length ?? 0) > 100) throw awsError("InvalidParameterValue", "Give at most 100 ids");
+      const { items, next } = search(pageOf, statuses, sightings(caller), input, input.InstanceIds);
+      const shown = items.filter(({ state }) => input.IncludeAllInstances || state === "running");
+      return { InstanceStatuses: shown.map((item) => describeChecks(item, clock.now())), NextToken: next };
+    }),
+    DescribeSpotInstanceRequests: operation(describeRequests, (input, caller) => {
+      const all = sightings(caller)
+        .filter(({ tracked }) => tracked.instance.spotRequestId)
+        .map((item) => describeRequest(item, behaviour.marksWarnedSpotRequests));
+      const { items, next } = search(pageOf, requests, all, input, input.SpotInstanceRequestIds);
+      return { SpotInstanceRequests: items, NextToken: next };
+    }),
+    TerminateInstances: operation(terminateInstances, ({ InstanceIds }, caller) => {
+      if (InstanceIds.length === 0) throw awsError("InvalidParameterCombination", "No instances specified");
+      if (InstanceIds.length > 1000) throw awsError("InvalidParameterValue", "Give at most 1000 ids");
+      const doomed = InstanceIds.map((id) => find(caller, id));
+      const TerminatingInstances = doomed.map((tracked) => {
+        const PreviousState = stateOf(tracked.instance.state);
+        life.terminate(tracked, caller);
+        return { InstanceId: tracked.instance.id, PreviousState, CurrentState: stateOf(tracked.instance.state) };
+      });
+      return { TerminatingInstances };
+    }),
+    ModifyInstanceAttribute: operation(modifyAttribute, ({ InstanceId, SourceDestCheck }, caller) => {
+      const { instance } = find(caller, InstanceId);
+      if (isGone(instance)) throw awsError("IncorrectInstanceState", `The instance ${InstanceId} is ${instance.state}`);
+      instance.sourceDestCheck = SourceDestCheck.Value;
+      return {};
+    }),
+  };
+}

@@ -1,0 +1,134 @@
+import { z } from "zod";
+import { type Operations, operation } from "../cloud.ts";
+import { awsError } from "../errors.ts";
+import { type Image, type InstanceType, instanceTypes, isOffered } from "./catalog.ts";
+import type { Ec2 } from "./ec2.ts";
+import { ids, type Kind, notFound, query, search } from "./query.ts";
+import { discoveryTags, type Region, type Subnet, zonesOf } from "./region.ts";
+import { tagList } from "./tags.ts";
+
+const describeImages = query.extend({ ImageIds: ids, IncludeDeprecated: z.boolean().optional() });
+const describeSubnets = query.extend({ SubnetIds: ids });
+const describeGroups = query.extend({ GroupIds: ids });
+const describeTypes = query.extend({ InstanceTypes: ids });
+const describeOfferings = query.extend({ LocationType: z.literal("availability-zone") });
+
+export const rootVolume = { device: "/dev/xvda", sizeGiB: 20 };
+
+const images: Kind<Image> = {
+  idOf: ({ id }) => id,
+  tagsOf: () => ({}),
+  missing: notFound("InvalidAMIID", "ami"),
+  pageSizes: [5, 1000],
+  filters: { "image-id": ({ id }) => id, architecture: ({ architecture }) => architecture, state: () => "available" },
+};
+
+const subnetsOf = (region: Region): Kind<Subnet> => ({
+  idOf: ({ id }) => id,
+  tagsOf: ({ tags }) => tags,
+  missing: notFound("InvalidSubnetID", "subnet"),
+  pageSizes: [5, 1000],
+  filters: {
+    "subnet-id": ({ id }) => id,
+    "availability-zone": ({ zone }) => zone,
+    "cidr-block": ({ index }) => `10.${index}.0.0/16`,
+    "vpc-id": () => region.vpcId,
+    "owner-id": () => region.account,
+    state: () => "available",
+  },
+});
+
+/** A region has one group. */
+const groups: Kind<Region> = {
+  idOf: ({ securityGroupId }) => securityGroupId,
+  tagsOf: () => discoveryTags,
+  missing: (names) => awsError("InvalidGroup.NotFound", `The security group '${names.join(", ")}' does not exist`),
+  pageSizes: [5, 1000],
+  filters: {
+    "group-id": ({ securityGroupId }) => securityGroupId,
+    "group-name": () => "nodes",
+    "vpc-id": ({ vpcId }) => vpcId,
+    "owner-id": ({ account }) => account,
+  },
+};
+
+const types: Kind<InstanceType> = {
+  idOf: ({ name }) => name,
+  missing: (names) => awsError("InvalidInstanceType", `These instance types do not exist: [${names.join(", ")}]`),
+  pageSizes: [5, 100],
+  defaultPageSize: 100,
+  filters: { "instance-type": ({ name }) => name },
+};
+
+const offerings: Kind<{ InstanceType: string; Location: string }> = {
+  idOf: (offering) => `${offering.InstanceType} ${offering.Location}`,
+  missing: types.missing,
+  pageSizes: [5, 1000],
+  defaultPageSize: 1000,
+  filters: { "instance-type": (offering) => offering.InstanceType, location: (offering) => offering.Location },
+};
+
+/** The reads of what a launch refers to. */
+export function resourceOperations(ec2: Ec2): Operations {
+  const { pageOf, regionOf } = ec2;
+  return {
+    DescribeImages: operation(describeImages, (input) => {
+      const { items, next } = search(pageOf, images, [...ec2.images.values()], input, input.ImageIds);
+      const Images = items.map(({ id, architecture }) => ({
+        ImageId: id,
+        Name: `node-${id.slice(-3)}`,
+        State: "available",
+        Architecture: architecture,
+        RootDeviceType: "ebs",
+        RootDeviceName: rootVolume.device,
+        BlockDeviceMappings: [{ DeviceName: rootVolume.device, Ebs: { VolumeSize: rootVolume.sizeGiB } }],
+      }));
+      return { Images, NextToken: next };
+    }),
+    DescribeSubnets: operation(describeSubnets, (input, caller) => {
+      const region = regionOf(caller);
+      const { items, next } = search(pageOf, subnetsOf(region), region.subnets, input, input.SubnetIds);
+      const Subnets = items.map(({ id, zone, index, tags, nextHost, freedHosts }) => ({
+        SubnetId: id,
+        SubnetArn: `arn:aws:ec2:${region.region}:${region.account}:subnet/${id}`,
+        VpcId: region.vpcId,
+        State: "available",
+        AvailabilityZone: zone,
+        CidrBlock: `10.${index}.0.0/16`,
+        AvailableIpAddressCount: 65_535 - nextHost + freedHosts.length,
+        Tags: tagList(tags),
+      }));
+      return { Subnets, NextToken: next };
+    }),
+    DescribeSecurityGroups: operation(describeGroups, (input, caller) => {
+      const { items, next } = search(pageOf, groups, [regionOf(caller)], input, input.GroupIds);
+      const SecurityGroups = items.map(({ securityGroupId, vpcId }) => ({
+        GroupId: securityGroupId,
+        GroupName: "nodes",
+        VpcId: vpcId,
+        Tags: tagList(discoveryTags),
+      }));
+      return { SecurityGroups, NextToken: next };
+    }),
+    DescribeInstanceTypes: operation(describeTypes, (input) => {
+      const { items, next } = search(pageOf, types, [...instanceTypes.values()], input, input.InstanceTypes);
+      const InstanceTypes = items.map(({ name, cpus, memoryMiB, gpus, architecture }) => ({
+        InstanceType: name,
+        VCpuInfo: { DefaultVCpus: cpus },
+        MemoryInfo: { SizeInMiB: memoryMiB },
+        ProcessorInfo: { SupportedArchitectures: [architecture] },
+        GpuInfo: gpus > 0 ? { Gpus: [{ Manufacturer: "NVIDIA", Count: gpus }] } : undefined,
+      }));
+      return { InstanceTypes, NextToken: next };
+    }),
+    DescribeInstanceTypeOfferings: operation(describeOfferings, (input, caller) => {
+      const all = zonesOf(regionOf(caller)).flatMap((Location) =>
+        [...instanceTypes.keys()]
+          .filter((name) => isOffered(name, Location))
+          .map((InstanceType) => ({ InstanceType, Location, LocationType: input.LocationType })),
+      );
+      const { items, next } = search(pageOf, offerings, all, input);
+      return { InstanceTypeOfferings: items, NextToken: next };
+    }),
+  };
+}

@@ -1,0 +1,143 @@
+import { clientsOf, type Endpoint } from "./client.ts";
+import { createCloud, enrol, home, keyOf, type Operations } from "./cloud.ts";
+import { createClusterAccess } from "./cluster-access.ts";
+import { createControls } from "./ec2/controls.ts";
+import { createEc2 } from "./ec2/ec2.ts";
+import { fleetOperations } from "./ec2/fleets.ts";
+import { instanceOperations } from "./ec2/instances.ts";
+import { launchTemplateOperations } from "./ec2/launch-templates.ts";
+import { resourceOperations } from "./ec2/resources.ts";
+import { awsError, connectionReset, NotSimulated } from "./errors.ts";
+import { createBuses } from "./events/buses.ts";
+import { createIdentities } from "./identities.ts";
+import { createParameters } from "./parameters.ts";
+import { createQueues } from "./sqs/service.ts";
+import { targetGroupOperations } from "./target-groups.ts";
+import type { AnsweredCall, AwsCall, AwsOptions, SimulatedAws } from "./types.ts";
+
+export { type Behaviour, defaultBehaviour, type Mishaps, noMishaps, type Quirks, quirksOf } from "./behaviour.ts";
+export { home } from "./cloud.ts";
+export { imageParameter, images, instanceTypes } from "./ec2/catalog.ts";
+export { awsError, connectionReset } from "./errors.ts";
+export * from "./types.ts";
+
+function denial({ service, action, caller }: AwsCall): Error {
+  const message = `${caller.roleArn} is not authorized to perform ${service}:${action}`;
+  if (service === "ec2") return awsError("UnauthorizedOperation", message, 403);
+  const speaksQuery = ["sts", "iam", "sqs", "elasticloadbalancing"].includes(service);
+  return speaksQuery ? awsError("AccessDenied", message, 403) : awsError("AccessDeniedException", message);
+}
+
+/** AWS in memory, for any number of accounts and regions. It uses no time but the clock's, and no chance but the seed's. */
+export function createAws(options: AwsOptions): SimulatedAws {
+  const cloud = createCloud(options);
+  const { clock, faults } = cloud;
+  const identities = createIdentities(cloud);
+  const { sqs, ...queues } = createQueues(cloud);
+  const { events, ...buses } = createBuses(cloud, queues.queue);
+  const { ssm, putParameter } = createParameters(cloud);
+  const { eks, secretsmanager, ...access } = createClusterAccess();
+  const ec2 = createEc2(cloud, buses.emit, identities.profileRole);
+  const controls = createControls(ec2);
+  const services: Record<string, Operations> = {
+    ec2: {
+      ...instanceOperations(ec2),
+      ...resourceOperations(ec2),
+      ...launchTemplateOperations(ec2),
+      ...fleetOperations(ec2),
+    },
+    elasticloadbalancing: targetGroupOperations(ec2),
+    sts: identities.sts,
+    iam: identities.iam,
+    sqs,
+    events,
+    ssm,
+    eks,
+    secretsmanager,
+  };
+
+  const listeners = new Set<(call: AnsweredCall) => void>();
+  const guards = new Set<(call: AwsCall) => boolean>();
+  const calls: Record<string, number> = {};
+  const unsupported = new Set<string>();
+  const answeredTokens = new Set<string>();
+
+  function carryOut(call: AwsCall, hops: number): Pick<AnsweredCall, "output" | "error"> {
+    try {
+      const operation = services[call.service]?.[call.action];
+      if (!operation) throw new NotSimulated("the command is unknown");
+      if (call.service === "ec2") ec2.limits.admit(call);
+      for (const allows of guards) if (!allows(call)) throw denial(call);
+      return { output: operation(call.input, call.caller, hops) };
+    } catch (error) {
+      if (!(error instanceof Error)) throw error;
+      if (error instanceof NotSimulated) {
+        error.message = `${call.service}:${call.action} is not simulated like this: ${error.message}`;
+        unsupported.add(error.message);
+      }
+      return { error };
+    }
+  }
+
+  function losesReply({ action, input, caller }: AwsCall): boolean {
+    if (action !== "CreateFleet") return false;
+    const token = keyOf(caller, Reflect.get(input, "ClientToken"));
+    const isFirst = !answeredTokens.has(token);
+    answeredTokens.add(token);
+    return isFirst && faults.has("lose-launch-replies");
+  }
+
+  const endpoint: Endpoint = {
+    clock,
+    identities,
+    random: cloud.random("clients"),
+    answer(call, hops) {
+      calls[call.action] = (calls[call.action] ?? 0) + 1;
+      const outcome = carryOut(call, hops);
+      for (const listener of listeners) listener({ ...call, ...outcome, at: clock.now() });
+      if (!outcome.output) throw outcome.error;
+      if (losesReply(call)) throw connectionReset();
+      return outcome.output;
+    },
+  };
+
+  return {
+    ...queues,
+    ...buses,
+    ...access,
+    clock,
+    behaviour: cloud.behaviour,
+    ec2: controls,
+    putParameter,
+    putRole: identities.putRole,
+    putInstanceProfile: identities.putInstanceProfile,
+    eksTokenCaller: identities.eksTokenCaller,
+    clients: (clientOptions) => clientsOf(endpoint, clientOptions),
+    client: (Client, { account, region } = home) => clientsOf(endpoint, { account, region })(Client),
+    onCall: (listener) => enrol(listeners, listener),
+    authorize: (allows) => enrol(guards, allows),
+    setFault: (fault, on) => void (on ? faults.add(fault) : faults.delete(fault)),
+    hasFault: (fault) => faults.has(fault),
+    state: () => ({
+      instances: controls
+        .instances()
+        .map(({ id, cluster, state, image, type, zone, capacityType, launchedAt, tags }) => ({
+          id,
+          cluster,
+          state,
+          image,
+          type,
+          zone,
+          capacityType,
+          launchedAt,
+          tags: { ...tags },
+        })),
+      // No call that makes a route or a load balancer is simulated.
+      routes: [],
+      loadBalancers: [],
+      calls: { ...calls },
+    }),
+    unsupported: () => [...unsupported],
+    close: cloud.close,
+  };
+}

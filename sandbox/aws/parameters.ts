@@ -1,0 +1,70 @@
+import type { Parameter } from "@aws-sdk/client-ssm";
+import { z } from "zod";
+import { type Cloud, keyOf, type Operations, operation } from "./cloud.ts";
+import { imageParameter, images } from "./ec2/catalog.ts";
+import { awsError } from "./errors.ts";
+import { createPager } from "./pages.ts";
+import type { Place, SimulatedAws } from "./types.ts";
+
+const decryption = { WithDecryption: z.boolean().optional() };
+const getOne = z.strictObject({ Name: z.string(), ...decryption });
+const getSome = z.strictObject({ Names: z.array(z.string()), ...decryption });
+const getByPath = z.strictObject({
+  Path: z.string(),
+  Recursive: z.boolean().optional(),
+  MaxResults: z.number().optional(),
+  NextToken: z.string().optional(),
+  ...decryption,
+});
+
+/** SSM's parameter store. Every place starts with the image parameter. */
+export function createParameters(cloud: Cloud): Pick<SimulatedAws, "putParameter"> & { ssm: Operations } {
+  const stores = new Map<string, Map<string, { value: string; version: number }>>();
+  const pageOf = createPager(cloud, "parameters");
+
+  function storeOf(place: Place): Map<string, { value: string; version: number }> {
+    const store = stores.get(keyOf(place)) ?? new Map([[imageParameter, { value: images.first, version: 1 }]]);
+    stores.set(keyOf(place), store);
+    return store;
+  }
+
+  function read(place: Place, name: string): Parameter | undefined {
+    const stored = storeOf(place).get(name);
+    const ARN = `arn:aws:ssm:${place.region}:${place.account}:parameter/${name.replace(/^\//, "")}`;
+    return stored && { Name: name, Type: "String", Value: stored.value, Version: stored.version, ARN };
+  }
+
+  return {
+    putParameter(place, name, value) {
+      const store = storeOf(place);
+      const before = store.get(name);
+      if (value === undefined) store.delete(name);
+      else if (value !== before?.value) store.set(name, { value, version: (before?.version ?? 0) + 1 });
+    },
+    ssm: {
+      GetParameter: operation(getOne, ({ Name }, caller) => {
+        if (!/^[\w./:-]+$/.test(Name)) throw awsError("ValidationException", "The parameter name is not valid");
+        const Parameter = read(caller, Name);
+        if (!Parameter) throw awsError("ParameterNotFound", "UnknownError");
+        return { Parameter };
+      }),
+      GetParameters: operation(getSome, ({ Names }, caller) => {
+        if (Names.length < 1 || Names.length > 10) throw awsError("ValidationException", "Give 1 to 10 names");
+        return {
+          Parameters: Names.flatMap((name) => read(caller, name) ?? []),
+          InvalidParameters: Names.filter((name) => !read(caller, name)),
+        };
+      }),
+      GetParametersByPath: operation(getByPath, ({ Path, Recursive, MaxResults = 10, NextToken }, caller) => {
+        if (MaxResults < 1 || MaxResults > 10) throw awsError("ValidationException", "maxResults must be 1 to 10");
+        if (!Path.startsWith("/")) throw awsError("ValidationException", "A path must begin with a slash");
+        const prefix = Path.replace(/\/?$/, "/");
+        const names = [...storeOf(caller).keys()].filter(
+          (name) => name.startsWith(prefix) && (Recursive || !name.includes("/", prefix.length)),
+        );
+        const page = pageOf(names, (name) => name, MaxResults, NextToken);
+        return { Parameters: page.items.map((name) => read(caller, name)), NextToken: page.next };
+      }),
+    },
+  };
+}
