@@ -1,0 +1,192 @@
+import type { IntOrPercent } from "../../../lib/api/common.ts";
+import type { Machine } from "../../../lib/api/machine.ts";
+import type { MachineDeployment } from "../../../lib/api/machine-deployment.ts";
+import type { MachineSet } from "../../../lib/api/machine-set.ts";
+import { ANNOTATION, instanceIdOf, LABEL } from "../../../lib/api/names.ts";
+import { isReady } from "../nodes.ts";
+import { isUp, type Observer, onWrite, type Write } from "./observer.ts";
+
+type Spec = MachineDeployment["spec"];
+
+const FOREVER = Number.POSITIVE_INFINITY;
+const REPAIRS = ["Interrupted", "Dead", "JoinFailed", "Unhealthy"];
+
+export const share = (value: IntOrPercent, of: number, round: (exact: number) => number): number =>
+  typeof value === "number" ? value : round((of * Number(value.slice(0, -1))) / 100);
+
+function boundsOf({ replicas, strategy }: Spec): { floor: number; ceiling: number } {
+  const surge = share(strategy.rollingUpdate.maxSurge, replicas, Math.ceil);
+  const unavailable = share(strategy.rollingUpdate.maxUnavailable, replicas, Math.floor);
+  // As in Kubernetes, limits that both round to nothing allow one machine to be unavailable.
+  const floor = strategy.type === "Recreate" ? 0 : replicas - (unavailable + surge === 0 ? 1 : unavailable);
+  return { floor, ceiling: replicas + surge };
+}
+
+interface Member {
+  machine: Machine;
+  isGone: boolean;
+  /** Since when, and until when, Drover had it on record as serving. */
+  servingSince: number;
+  servingUntil: number;
+  /** When Drover chose to delete it while it served. */
+  takenAt?: number;
+  /** Under which of the deployment's specs that may have been decided. */
+  takenUnder?: Spec[];
+  isRepaired?: boolean;
+}
+
+interface Fleet {
+  deployment: MachineDeployment;
+  specs: { spec: Spec; until: number }[];
+  sets: Map<string, MachineSet>;
+  members: Map<string, Member>;
+  /** The last moments at which no deletion was pending, and at which all was within the ceiling. */
+  restedAt: number;
+  withinAt: number;
+}
+
+/**
+ * A deployment keeps within maxUnavailable and maxSurge.
+ *
+ * A decision is recorded first and carried out later, perhaps much later, while specs are edited and machines die.
+ * So a write is held to the loosest spec, and is credited with every machine that was lost to other causes, since the
+ * last moment at which nothing was pending. A machine that Drover itself took away is never credited.
+ */
+export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): void {
+  const fleets = new Map<string, Fleet>();
+  const joined = new Map<string, number>();
+  const instanceOf = ({ spec }: Machine) => aws.ec2.instance(instanceIdOf(spec.providerID ?? ""));
+  const specsSince = (fleet: Fleet, moment: number): Spec[] =>
+    fleet.specs.filter(({ until }) => until >= moment - staleMs).map(({ spec }) => spec);
+
+  function isServing({ metadata, status }: Machine): boolean {
+    const isDoomed = /Warning|Stopped|Terminated/.test(status.interruption?.kind ?? "");
+    const isReadyOnRecord = status.conditions?.some(({ type, status }) => type === "Ready" && status === "True");
+    return !metadata.deletionTimestamp && !isDoomed && isReadyOnRecord === true;
+  }
+
+  /** A draining machine counts while it is a rollout that removed it, and no edit of the spec. */
+  function surgeOf(fleet: Fleet): number {
+    const { replicas } = fleet.deployment.spec;
+    let count = 0;
+    for (const { machine, isGone, isRepaired, takenUnder } of fleet.members.values()) {
+      const instance = instanceOf(machine);
+      if (isGone || isRepaired || (instance && (!isUp(instance) || instance.warning))) continue;
+      if (!machine.metadata.deletionTimestamp || takenUnder?.every((spec) => spec.replicas === replicas)) count++;
+    }
+    return count;
+  }
+
+  /** Called before a write is recorded, since the state that it finds has lasted until now. */
+  function noteRest(fleet: Fleet): void {
+    const { metadata, spec, status } = fleet.deployment;
+    const staying = new Map<string | undefined, number>();
+    for (const { machine, isGone } of fleet.members.values()) {
+      const owner = machine.metadata.ownerReferences?.[0]?.uid;
+      if (!isGone && !machine.metadata.deletionTimestamp) staying.set(owner, (staying.get(owner) ?? 0) + 1);
+    }
+    const sets = [...fleet.sets.values()];
+    const sizeOf = (set: MachineSet): number => staying.get(set.metadata.uid) ?? 0;
+    const isShrinking = (set: MachineSet): boolean =>
+      (set.status.deleting?.length ?? 0) > 0 ||
+      (sizeOf(set) > set.spec.replicas && set.status.observedGeneration !== set.metadata.generation);
+    if (!sets.some(isShrinking)) fleet.restedAt = now();
+
+    const planned = sets.reduce(
+      (sum, set) => sum + Math.max(set.spec.replicas, sizeOf(set) + (set.status.creating?.length ?? 0)),
+      0,
+    );
+    if (status.observedGeneration === metadata.generation && planned <= boundsOf(spec).ceiling) fleet.withinAt = now();
+  }
+
+  function checkFloor(fleet: Fleet, victim: Member): void {
+    const { name, annotations } = victim.machine.metadata;
+    const since = fleet.restedAt - staleMs;
+    const specs = specsSince(fleet, fleet.restedAt);
+    const minReadyMs = Math.min(...specs.map((spec) => spec.minReadySeconds)) * 1000;
+    const maxReadyMs = Math.max(...specs.map((spec) => spec.minReadySeconds)) * 1000;
+    Object.assign(victim, { takenAt: now(), takenUnder: specs });
+    const isMarked = annotations?.[ANNOTATION.deleteMachine] !== undefined;
+    if (isMarked || victim.servingSince + maxReadyMs > since) return;
+
+    const hasServed = ({ machine, servingUntil, takenAt }: Member): boolean =>
+      takenAt === undefined &&
+      servingUntil >= since &&
+      (joined.get(machine.spec.providerID ?? "") ?? FOREVER) + minReadyMs <= now() + 1000;
+    const available = [...fleet.members.values()].filter(hasServed).length;
+    const floor = Math.min(...specs.map((spec) => boundsOf(spec).floor));
+    if (available < floor)
+      violate("availability", `deleting ${name} left ${available} available of the ${floor} needed`);
+  }
+
+  function checkCeiling(fleet: Fleet, { metadata }: Machine): void {
+    const ceiling = Math.max(...specsSince(fleet, fleet.withinAt).map((spec) => boundsOf(spec).ceiling));
+    const count = surgeOf(fleet);
+    if (count > ceiling) violate("surge", `creating ${metadata.name} made ${count} machines, of at most ${ceiling}`);
+  }
+
+  function onMachine(
+    fleet: Fleet,
+    { object: machine, before, isGone, startsDeletion, byDrover }: Write<Machine>,
+  ): void {
+    const { uid, annotations } = machine.metadata;
+    const member = fleet.members.get(uid) ?? { machine, isGone, servingSince: FOREVER, servingUntil: -FOREVER };
+    const wasServing = member.servingUntil === FOREVER;
+    const serves = !isGone && isServing(machine);
+    if (serves && !wasServing) member.servingSince = now();
+    if (serves || wasServing) member.servingUntil = serves ? FOREVER : now();
+    fleet.members.set(uid, Object.assign(member, { machine, isGone }));
+
+    if (!before && REPAIRS.includes(annotations?.[ANNOTATION.replaceReason] ?? "")) {
+      for (const other of fleet.members.values()) {
+        if (other.machine.metadata.name === annotations?.[ANNOTATION.replaces]) other.isRepaired = true;
+      }
+    }
+    if (!byDrover || fleet.deployment.metadata.deletionTimestamp) return;
+    if (!before) checkCeiling(fleet, machine);
+    if (startsDeletion && wasServing && !member.isRepaired) checkFloor(fleet, member);
+  }
+
+  onWrite(cluster, "nodes", ({ object: node }) => {
+    const { providerID = "" } = node.spec;
+    if (isReady(node) && !joined.has(providerID)) joined.set(providerID, now());
+  });
+
+  onWrite(cluster, "deployments", ({ object: deployment, before, isGone }) => {
+    const { name, generation } = deployment.metadata;
+    const fleet: Fleet = fleets.get(name) ?? {
+      deployment,
+      specs: [],
+      sets: new Map(),
+      members: new Map(),
+      restedAt: now(),
+      withinAt: now(),
+    };
+    noteRest(fleet);
+    if (generation !== before?.metadata.generation) {
+      for (const earlier of fleet.specs) earlier.until = Math.min(earlier.until, now());
+      fleet.specs.push({ spec: deployment.spec, until: FOREVER });
+    }
+    if (isGone) fleets.delete(name);
+    else fleets.set(name, Object.assign(fleet, { deployment }));
+  });
+
+  onWrite(cluster, "sets", ({ object: set, isGone }) => {
+    const owner = set.metadata.ownerReferences?.[0];
+    const fleet = fleets.get(owner?.name ?? "");
+    if (!fleet || fleet.deployment.metadata.uid !== owner?.uid) return;
+    noteRest(fleet);
+    if (isGone) fleet.sets.delete(set.metadata.uid);
+    else fleet.sets.set(set.metadata.uid, set);
+  });
+
+  onWrite(cluster, "machines", (write) => {
+    const { uid, labels, ownerReferences } = write.object.metadata;
+    const fleet = fleets.get(labels?.[LABEL.deployment] ?? "");
+    const set = fleet?.sets.get(ownerReferences?.[0]?.uid ?? "");
+    if (!fleet || !(set || fleet.members.has(uid))) return;
+    noteRest(fleet);
+    // The machines of a set that a person deleted go whatever the limits are.
+    onMachine(fleet, { ...write, byDrover: write.byDrover && set !== undefined && !set.metadata.deletionTimestamp });
+  });
+}

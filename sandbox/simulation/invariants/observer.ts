@@ -1,0 +1,76 @@
+import type { KubeObject } from "../../../lib/api/common.ts";
+import type { Instance, SimulatedAws } from "../../aws/types.ts";
+import type { ApiServer, Collection } from "../../kube/index.ts";
+import type { Change } from "../../kube/store.ts";
+import type { SimulatedCluster } from "../cluster.ts";
+import { DROVER } from "../network.ts";
+
+export type Invariant =
+  | "one instance per Machine"
+  | "termination"
+  | "availability"
+  | "surge"
+  | "remediation"
+  | "disruption"
+  | "tenancy"
+  | "conduct";
+
+/**
+ * What an invariant sees: every write to the API servers and every change to an instance, as it happens. It imports
+ * nothing from the loops, so that it cannot share their mistakes.
+ */
+export interface Observer {
+  aws: SimulatedAws;
+  cluster: SimulatedCluster;
+  now(): number;
+  /** How long a step may run, and so how old the reads behind a write may honestly be. */
+  staleMs: number;
+  violate(invariant: Invariant, message: string): void;
+}
+
+export interface Write<T> {
+  object: T;
+  before: T | undefined;
+  isGone: boolean;
+  /** This write is the one that asked for the object's deletion. */
+  startsDeletion: boolean;
+  byDrover: boolean;
+  change: Change;
+}
+
+const kinds = {
+  machines: "Machine",
+  sets: "MachineSet",
+  deployments: "MachineDeployment",
+  launches: "MachineLaunch",
+  nodes: "Node",
+  pods: "Pod",
+} as const;
+type Name = keyof typeof kinds;
+type Collections = { [N in Name]: Collection<ReturnType<SimulatedCluster[N]["read"]> & KubeObject> };
+
+export function onWrite<N extends Name>(
+  cluster: SimulatedCluster,
+  name: N,
+  listener: (write: Write<ReturnType<SimulatedCluster[N]["read"]>>) => void,
+): void {
+  const collections: Collections = cluster;
+  const { read } = collections[name];
+  const isResource = name !== "nodes" && name !== "pods";
+  const api: ApiServer = isResource ? cluster.home : cluster.api;
+  api.store.onChange((change) => {
+    const { resource, object, previous, type, by, verb } = change;
+    if (resource.kind !== kinds[name] || (isResource && object.metadata.namespace !== cluster.namespace)) return;
+    listener({
+      object: read(object),
+      before: previous && read(previous),
+      isGone: type === "DELETED",
+      startsDeletion: (verb === "delete" || verb === "evict") && !previous?.metadata.deletionTimestamp,
+      byDrover: by === DROVER,
+      change,
+    });
+  });
+}
+
+export const isUp = (instance: Instance | undefined): boolean =>
+  instance?.state === "pending" || instance?.state === "running";

@@ -1,0 +1,38 @@
+import { instanceIdOf, TAG } from "../../../lib/api/names.ts";
+import { type Observer, onWrite } from "./observer.ts";
+
+/** Whatever is done in one cluster's name touches only what is that cluster's. */
+export function checkTenancy({ aws, cluster, violate }: Observer, installation: string): void {
+  const fail = (message: string): void => violate("tenancy", message);
+  const isOurs = (id: string): boolean => {
+    const { tags, account, region } = aws.ec2.instance(id) ?? {};
+    const isTagged = tags?.[TAG.cluster] === cluster.name && tags[TAG.installation] === installation;
+    return isTagged && tags[TAG.provider] === "aws" && account === cluster.account && region === cluster.region;
+  };
+
+  aws.onCall(({ service, action, input, caller, write, error }) => {
+    if (service !== "ec2" || !write || caller.sessionTags[TAG.cluster] !== cluster.name) return;
+    if (caller.account !== cluster.account || caller.region !== cluster.region) {
+      fail(`${action} was called for ${cluster.name} in ${caller.account} ${caller.region}`);
+    }
+    const ids = error ? [] : (JSON.stringify(input).match(/(?<=")i-[0-9a-f]{17}(?=")/g) ?? []);
+    for (const id of ids) if (!isOurs(id)) fail(`${action} changed ${id}, which is not ${cluster.name}'s`);
+  });
+
+  aws.ec2.onInstance((change, { id, cluster: owner, ended }) => {
+    const by = ended?.by;
+    if (change !== "terminated" || owner !== cluster.name || typeof by !== "object") return;
+    if (by.sessionTags[TAG.cluster] !== cluster.name) fail(`${id} was terminated in another cluster's name`);
+  });
+
+  onWrite(cluster, "machines", ({ object: { metadata, spec }, before, byDrover }) => {
+    if (!byDrover || !spec.providerID || before?.spec.providerID) return;
+    if (!isOurs(instanceIdOf(spec.providerID))) fail(`${metadata.name} was bound to a stranger, ${spec.providerID}`);
+  });
+
+  onWrite(cluster, "nodes", ({ object: { metadata, spec }, byDrover }) => {
+    const id = instanceIdOf(spec.providerID ?? "");
+    const isNamed = (): boolean => cluster.machines.list().some((each) => each.spec.providerID === spec.providerID);
+    if (byDrover && !isOurs(id) && !isNamed()) fail(`the Node ${metadata.name} is a stranger's, and was changed`);
+  });
+}

@@ -1,0 +1,102 @@
+import type { Condition, KubeObject } from "../../lib/api/common.ts";
+import { instanceIdOf, LABEL } from "../../lib/api/names.ts";
+import { Secrets } from "../../lib/kube/kinds.ts";
+import type { SimulatedAws } from "../aws/types.ts";
+import { exists, type SimulatedCluster } from "./cluster.ts";
+import type { Ledger } from "./invariants/bindings.ts";
+import { isReady } from "./nodes.ts";
+
+interface Resource extends KubeObject {
+  status: { observedGeneration?: number; conditions?: Condition[] };
+}
+
+function notReadyBecause({ metadata, status }: Resource): string | undefined {
+  if (metadata.deletionTimestamp) return `is being deleted (${summaryOf(status.conditions)})`;
+  if (status.observedGeneration !== metadata.generation) return "has a spec that is not observed";
+  const ready = status.conditions?.find(({ type }) => type === "Ready");
+  return ready?.status === "True" ? undefined : `is not Ready (${summaryOf(status.conditions)})`;
+}
+
+const summaryOf = (conditions: Condition[] = []): string =>
+  conditions.map(({ type, status, reason, message }) => `${type}=${status} ${reason}: ${message}`).join("; ");
+
+/** Each way in which a cluster is not yet as it is declared. None means that it has converged. */
+export function* differences(cluster: SimulatedCluster, aws: SimulatedAws): Generator<string> {
+  for (const { metadata } of cluster.launches.list()) yield `the launch ${metadata.name} is open`;
+  const machines = cluster.machines.list();
+  const kinds = {
+    Machine: machines,
+    MachineSet: cluster.sets.list(),
+    MachineDeployment: cluster.deployments.list(),
+    MachineClass: cluster.classes.list(),
+  };
+  for (const [kind, resources] of Object.entries(kinds)) {
+    for (const resource of resources) {
+      const why = notReadyBecause(resource);
+      if (why) yield `${kind} ${resource.metadata.name} ${why}`;
+    }
+  }
+
+  for (const machine of machines) {
+    const instance = aws.ec2.instance(instanceIdOf(machine.spec.providerID ?? ""));
+    const node = cluster.nodeOf(machine);
+    const { name } = machine.metadata;
+    if (instance?.state !== "running" || instance.warning) yield `${name} has no instance that will last`;
+    else if (!isReady(node) || node?.spec.unschedulable) yield `${name} has no Node that takes pods`;
+    const labels = Object.entries(machine.spec.nodeTemplate?.labels ?? {});
+    if (labels.some(([key, value]) => node?.metadata.labels?.[key] !== value)) yield `${name}'s Node lacks a label`;
+  }
+
+  for (const { metadata, spec, status } of kinds.MachineDeployment) {
+    const count = machines.filter((machine) => machine.metadata.labels?.[LABEL.deployment] === metadata.name).length;
+    const isRolling = !spec.paused && spec.strategy.type !== "OnDelete";
+    const counts = [count, status.replicas, status.availableReplicas, ...(isRolling ? [status.updatedReplicas] : [])];
+    if (counts.some((each) => each !== spec.replicas)) {
+      yield `${metadata.name} wants ${spec.replicas}; it has, counts, has available and has updated ${counts.join(", ")}`;
+    }
+  }
+  for (const { metadata, spec, status } of kinds.MachineSet) {
+    const count = machines.filter((machine) => machine.metadata.ownerReferences?.[0]?.uid === metadata.uid).length;
+    if (count !== spec.replicas) yield `the set ${metadata.name} wants ${spec.replicas} and has ${count}`;
+    if (status.creating?.length || status.deleting?.length) yield `the set ${metadata.name} has work on record`;
+  }
+}
+
+/** What Drover made and nothing needs any more. */
+export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Ledger): Generator<string> {
+  const held = new Set(cluster.machines.list().map(({ spec }) => spec.providerID));
+  for (const instance of cluster.instances()) {
+    const isOnlyReported = ledger.isAbandoned(instance) && isReady(cluster.nodeOf(instance));
+    if (!held.has(instance.providerID) && !isOnlyReported && !ledger.isRetained(instance)) {
+      yield `the instance ${instance.id} is ${instance.state} and has no Machine`;
+    }
+  }
+  for (const { metadata, spec } of cluster.nodes.list()) {
+    const instance = aws.ec2.instance(instanceIdOf(spec.providerID ?? ""));
+    // With its Machine forced away and its instance ended by others, a Node is the cloud controller's to remove.
+    const isOthers =
+      instance &&
+      (ledger.isRetained(instance) || (ledger.isAbandoned(instance) && typeof instance.ended?.by !== "object"));
+    if (instance && !exists(instance) && !isOthers) yield `the Node ${metadata.name} has outlived its instance`;
+  }
+
+  const classes = cluster.classes.list();
+  const sets = cluster.sets.list();
+  const inline = [...cluster.machines.list(), ...cluster.deployments.list().map(({ spec }) => spec.template)].flatMap(
+    ({ spec }) => spec.class ?? [],
+  );
+  const needed = new Set([
+    ...classes.map(({ status }) => status.userDataSecret),
+    ...sets.map(({ spec }) => spec.classSnapshot?.userDataSecret),
+    ...[...classes.map(({ spec }) => spec), ...inline].map(({ bootstrap }) => bootstrap?.userDataSecretRef?.name),
+  ]);
+  for (const { metadata } of cluster.secrets.list()) {
+    const isDrovers = metadata.ownerReferences || metadata.labels?.[LABEL.userData] === "copy";
+    if (needed.has(metadata.name) || inline.length > 0) continue;
+    if (isDrovers) yield `the Secret ${metadata.name} is unused`;
+    else if (metadata.finalizers) yield `the unused Secret ${metadata.name} is held by a finalizer`;
+  }
+  for (const { metadata, data } of cluster.api.collection(Secrets, "kube-system").list()) {
+    if (metadata.name.startsWith("bootstrap-token-") && !data?.expiration) yield `${metadata.name} never expires`;
+  }
+}
