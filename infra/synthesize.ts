@@ -29,6 +29,9 @@ export interface SynthesizeOptions {
 /** The management stack, the nested stacks of a large registry, and then the member stacks. Leaves no file behind. */
 export function synthesize(config: DroverConfig, options: SynthesizeOptions = {}): SynthesizedStack[] {
   const outdir = mkdtempSync(join(tmpdir(), "drover-synth-"));
+  // The CDK's own check of templates takes seconds to load, and only this variable turns it off. `cdk synth` runs it.
+  const validation = process.env.CDK_VALIDATION;
+  process.env.CDK_VALIDATION = "false";
   try {
     const app = new App({
       outdir,
@@ -49,6 +52,8 @@ export function synthesize(config: DroverConfig, options: SynthesizeOptions = {}
         template: template.parse(JSON.parse(readFileSync(join(outdir, templateFile), "utf8"))),
       }));
   } finally {
+    if (validation === undefined) delete process.env.CDK_VALIDATION;
+    else process.env.CDK_VALIDATION = validation;
     rmSync(outdir, { recursive: true, force: true });
   }
 }

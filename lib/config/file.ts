@@ -120,6 +120,10 @@ export function parseConfig(text: string, file: string): DroverConfig {
 
   const [error] = documents.flatMap(({ errors }) => errors);
   if (error) throw refuse(file, error.message, SYNTAX_REMEDIES[error.code] ?? "correct the YAML", at(error.pos[0]));
+  if (documents.some(({ contents }) => isMap(contents) && contents.has("apiVersion"))) {
+    const remedy = "check it with `kubectl apply --dry-run=server -f`";
+    throw refuse(file, "holds Kubernetes resources, not Drover's configuration", remedy, at());
+  }
   const [document, second] = documents.filter(({ contents }) => !(isScalar(contents) && contents.value === null));
   if (!document) throw refuse(file, "is empty", "it needs account, region and clusters", { line: 1, column: 1 });
   if (second) throw refuse(file, "has a second document", "keep one", at(second.range[0]));

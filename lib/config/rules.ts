@@ -1,6 +1,8 @@
 import { partitionOf } from "../hosting/settings.ts";
 import type { Installation, RegisteredCluster } from "./installation.ts";
 import { LIMITS } from "./limits.ts";
+import { assumedRoles, assumeGrants } from "./policies/roles.ts";
+import { MANAGED_POLICIES_PER_ROLE, packPolicies } from "./policies/statement.ts";
 import { closest, type Path, type Problem } from "./problems.ts";
 
 /** A provider's name is also that of its queue and its function. */
@@ -115,6 +117,28 @@ function* sizeProblems({ clusters, members, providers }: Installation): Iterable
   }
 }
 
+/** Each cluster's own resources are spelt out in its roles' policies, and IAM limits how much a role may have. */
+function* policyProblems(installation: Installation): Iterable<Problem> {
+  const roles = [
+    ...installation.members.flatMap((member) =>
+      assumedRoles(installation, member).map(({ purpose, growing }) => ({
+        name: `the ${purpose} role in ${member.account} ${member.region}`,
+        growing,
+      })),
+    ),
+    ...[...assumeGrants(installation)].map(([name, growing]) => ({
+      name: `the role of the function ${name}`,
+      growing,
+    })),
+  ];
+  for (const { name, growing } of roles) {
+    const count = packPolicies(growing).length;
+    if (count <= MANAGED_POLICIES_PER_ROLE) continue;
+    const message = `${name} would need ${count} policies, past IAM's limit of ${MANAGED_POLICIES_PER_ROLE}`;
+    yield problem(["clusters"], message, `let clusters share their nodeRoles, or ${SPLIT}`);
+  }
+}
+
 export const SPLIT = "move some clusters to a second installation, with another name";
 
 function* installationProblems({ alarmTopic, permissionsBoundary, members, ...home }: Installation): Iterable<Problem> {
@@ -138,6 +162,7 @@ export function ruleProblems(installation: Installation): Problem[] {
   return [
     ...installationProblems(installation),
     ...sizeProblems(installation),
+    ...policyProblems(installation),
     ...perCluster,
     ...clashes(installation),
   ];
