@@ -1,6 +1,6 @@
 import { DescribeImagesCommand, type Image } from "@aws-sdk/client-ec2";
 import { GetParameterCommand, SSMClient } from "@aws-sdk/client-ssm";
-import { invalid, unless } from "./errors.ts";
+import { awsCodeOf, invalid, unless } from "./errors.ts";
 import type { Session } from "./session.ts";
 import type { Volume } from "./spec.ts";
 
@@ -17,7 +17,11 @@ async function imageIdOf(session: Session, image: string): Promise<string> {
   const Name = image.slice("ssm:".length);
   const reply = await session
     .call("GetParameter", (options) => session.client(SSMClient).send(new GetParameterCommand({ Name }), options))
-    .catch(unless(/^(Parameter(Version)?NotFound|ValidationException)/));
+    .catch(unless(/^(Parameter(Version)?NotFound|ValidationException)/))
+    .catch((error: unknown) => {
+      if (!awsCodeOf(error)?.startsWith("AccessDenied")) throw error;
+      throw invalid("image", `Drover may not read the SSM parameter ${Name}; add it to imageParameters in drover.yaml`);
+    });
   if (!reply) throw invalid("image", `the SSM parameter ${Name} does not exist in ${session.cluster.region}`);
 
   // A class can name any parameter, so a value that is no image id is never shown.

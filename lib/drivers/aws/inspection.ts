@@ -6,7 +6,7 @@ import {
 } from "@aws-sdk/client-ec2";
 import type { InterruptionKind } from "../../api/machine.ts";
 import { instanceIdOf } from "../../api/names.ts";
-import type { Inspection, Instance, Notice } from "../contract.ts";
+import { DriverError, type Inspection, type Instance, type Notice } from "../contract.ts";
 import { deadlineAfter } from "./deadlines.ts";
 import { unless } from "./errors.ts";
 import { allPages, type Session } from "./session.ts";
@@ -54,10 +54,16 @@ function isImpaired({ InstanceStatus, SystemStatus, AttachedEbsStatus }: Instanc
 /** Few requests of an account are marked at any moment, so one call serves a cluster of any size. */
 async function spotWarnings(session: Session, ids: Set<string>, now: number): Promise<Notice[]> {
   if (ids.size === 0) return [];
-  const input = { Filters: [{ Name: "status-code", Values: ["marked-for-*"] }], MaxResults: 1000 };
-  const pages = await allPages(session, "DescribeSpotInstanceRequests", (NextToken, options) =>
-    session.ec2.send(new DescribeSpotInstanceRequestsCommand({ ...input, NextToken }), options),
-  );
+  const describe = (Name: string, value: string) =>
+    allPages(session, "DescribeSpotInstanceRequests", (NextToken, options) => {
+      const input = { Filters: [{ Name, Values: [value] }], MaxResults: 1000, NextToken };
+      return session.ec2.send(new DescribeSpotInstanceRequestsCommand(input), options);
+    });
+  const pages = await describe("status-code", "marked-for-*").catch((error: unknown) => {
+    // Emulators of EC2 fail on that filter. A wider one gives the same answer, in more pages.
+    if (error instanceof DriverError && error.code === "Unavailable") return describe("state", "active");
+    throw error;
+  });
   return pages
     .flatMap((page) => page.SpotInstanceRequests ?? [])
     .flatMap(({ InstanceId = "", Status }): Notice[] => {

@@ -35,8 +35,9 @@ export const takesNotices = ({ paused, providers }: Cluster): boolean =>
 function confirmed(notice: Notice, instance: Ec2Instance): Notice | undefined {
   if (!isStateChange(notice)) return notice;
   const state = stateOf(instance);
-  if (state === "Terminating" || state === "Terminated") return { ...notice, kind: "Terminated" };
-  return state === "Stopped" && notice.kind === "Stopped" ? notice : undefined;
+  const cause = instance.StateReason?.Message || undefined;
+  if (state === "Terminating" || state === "Terminated") return { ...notice, kind: "Terminated", cause };
+  return state === "Stopped" && notice.kind === "Stopped" ? { ...notice, cause } : undefined;
 }
 
 /** `instance` is undefined when Describe failed or did not show it. */
