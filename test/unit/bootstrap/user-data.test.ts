@@ -75,6 +75,11 @@ describe("AL2023", () => {
     );
   });
 
+  it("keeps text that looks like a time", () => {
+    const [users] = partsOf(render("AL2023", `${nodeConfig({})}metadata: {a: 12:30, b: 2026-01-05}`));
+    expect(parse(users.text, { version: "1.1" }).metadata).toEqual({ a: "12:30", b: "2026-01-05" });
+  });
+
   it("flattens the user's MIME message, and keeps its headers", () => {
     const script = `Content-Type: text/x-shellscript\nContent-Transfer-Encoding: base64\n\n${base64("#!/bin/sh\ntrue")}`;
     const config = "Content-Type: text/cloud-config\nMerge-Type: list(append)\n\n#cloud-config\n{}";
@@ -165,6 +170,7 @@ describe("every type", () => {
     ["AL2023", "echo hunter2", /starts with #!/],
     ["AL2023", "kind: NodeConfig\nx: [hunter2", /not valid YAML.* line 2/],
     ["AL2023", "kind: NodeConfig\nx: *hunter2", /not valid YAML/],
+    ["AL2023", `${nodeConfig({})}x: &hunter2 [*hunter2]`, /circular/],
     ["AL2023", "kind: NodeConfig\napiVersion: hunter2", /apiVersion/],
     ["AL2023", nodeConfig({ kubelet: { flags: "hunter2" } }), /spec.kubelet.flags/],
     ["AL2023", "Content-Type: multipart/mixed\n\nhunter2", /no boundary/],
