@@ -7,7 +7,7 @@ import { fleetOperations } from "./ec2/fleets.ts";
 import { instanceOperations } from "./ec2/instances.ts";
 import { launchTemplateOperations } from "./ec2/launch-templates.ts";
 import { resourceOperations } from "./ec2/resources.ts";
-import { awsError, connectionReset, NotSimulated } from "./errors.ts";
+import { AwsError, awsError, connectionReset, NotSimulated } from "./errors.ts";
 import { createBuses } from "./events/buses.ts";
 import { createIdentities } from "./identities.ts";
 import { createParameters } from "./parameters.ts";
@@ -71,7 +71,7 @@ export function createAws(options: AwsOptions): SimulatedAws {
       return { output: operation(call.input, call.caller, hops) };
     } catch (error) {
       if (!(error instanceof Error)) throw error;
-      if (error instanceof NotSimulated) {
+      if (!(error instanceof AwsError)) {
         error.message = `${call.service}:${call.action} is not simulated like this: ${error.message}`;
         unsupported.add(error.message);
       }
