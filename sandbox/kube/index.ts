@@ -24,6 +24,8 @@ export interface Collection<T> {
 export interface ApiServer {
   store: Store;
   transport(identity?: Identity): KubeTransport;
+  /** Ends every open watch, as a restart does. */
+  dropWatches(): void;
   /** Creates the object, or replaces its spec and merges its metadata. */
   apply(manifest: object, defaultNamespace?: string): ApiObject;
   /** Without a namespace, a collection lists all of them. */
@@ -35,7 +37,8 @@ const USER = "user";
 /** A Kubernetes API server and its garbage collector, in memory. Servers of different names share no UID. */
 export function createApiServer(clock: Clock, name = "kubernetes"): ApiServer {
   const store = createStore(clock, createHash("sha256").update(name).digest("hex").slice(0, 8));
-  const transportFor = createTransports(store);
+  const watches = new Set<() => void>();
+  const transportFor = createTransports(store, watches);
   collectGarbage(store);
 
   function apply(manifest: object, defaultNamespace = "default"): ApiObject {
@@ -90,5 +93,9 @@ export function createApiServer(clock: Clock, name = "kubernetes"): ApiServer {
     };
   }
 
-  return { store, apply, collection, transport: (identity = { user: USER }) => transportFor(identity) };
+  const dropWatches = (): void => {
+    for (const end of watches) end();
+  };
+
+  return { store, apply, collection, dropWatches, transport: (identity = { user: USER }) => transportFor(identity) };
 }

@@ -35,7 +35,7 @@ function bodyOf(request: KubeRequest): Fields {
 }
 
 /** The HTTP face of a store. A request takes effect at the moment that it is made. */
-export function createTransports(store: Store): (identity: Identity) => KubeTransport {
+export function createTransports(store: Store, watches: Set<() => void>): (identity: Identity) => KubeTransport {
   const list = createLister(store);
   const isAllowed = createAuthorizer(store);
 
@@ -111,13 +111,17 @@ export function createTransports(store: Store): (identity: Identity) => KubeTran
         new Promise((resolve, reject) => {
           const { signal } = request;
           const refused = serve(request, (call) => {
-            const stop = watch(store, call, onLine, () => resolve({ status: 200, body: "" }));
-            const abort = (): void => {
+            const end = (): void => {
+              watches.delete(end);
+              signal?.removeEventListener("abort", end);
               stop();
-              reject(signal?.reason);
+              if (signal?.aborted) reject(signal.reason);
+              else resolve({ status: 200, body: "" });
             };
-            if (signal?.aborted) abort();
-            else signal?.addEventListener("abort", abort, { once: true });
+            const stop = watch(store, call, onLine, () => queueMicrotask(end));
+            watches.add(end);
+            if (signal?.aborted) end();
+            else signal?.addEventListener("abort", end);
             return undefined;
           });
           if (refused) resolve(refused);

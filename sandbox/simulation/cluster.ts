@@ -37,6 +37,8 @@ export interface SimulatedCluster extends Site {
   reach: Reach;
   /** While true, its watches stay open and deliver no change. */
   losesWatchEvents: boolean;
+  /** Breaks the connection of every open watch. */
+  dropWatches(): void;
 
   apply(...manifests: object[]): void;
   classes: Collection<MachineClass>;
@@ -105,6 +107,7 @@ export function createCluster({ site, api, home, aws, bootMs }: ClusterOptions):
     home,
     reach: "up",
     losesWatchEvents: false,
+    dropWatches: api.dropWatches,
     apply(...manifests) {
       for (const manifest of manifests) home.apply(manifest, namespace);
     },

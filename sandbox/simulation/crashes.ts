@@ -1,0 +1,77 @@
+import { comeToRest } from "./ending.ts";
+import { createSimulation, type Simulation, type SimulationOptions } from "./index.ts";
+import type { Scenario } from "./scenarios.ts";
+
+export interface CrashPoint {
+  /** Which write of the story, counting from 0. */
+  write: number;
+  side: "before" | "after";
+}
+
+export const never = (): Promise<never> => new Promise(() => {});
+
+export interface RunOptions extends SimulationOptions {
+  /** Sees the simulation before anything has run. */
+  prepare?(sim: Simulation): void;
+}
+
+/**
+ * Plays a scenario, killing the invocation at one write, and brings it to rest. Up to that write every run of a
+ * scenario is the same. Resolves to the writes that the story made.
+ */
+export async function playScenario(
+  scenario: Scenario,
+  crash?: CrashPoint,
+  options: RunOptions = {},
+): Promise<string[]> {
+  const sim = await createSimulation({ bootSeconds: 3, ...options });
+  options.prepare?.(sim);
+  const cluster = sim.cluster();
+  await sim.until(() => sim.logs.some(({ message }) => message === "watching"));
+  cluster.apply(...scenario.given);
+  const workload = scenario.pods && cluster.runWorkload({ replicas: 2, minAvailable: 1, graceSeconds: 2 });
+  await sim.converge();
+  if (workload) await sim.until(() => workload.running().length === 2);
+
+  const writes: string[] = [];
+  const stopCounting = sim.intercept(async ({ write, label, invocation }, proceed) => {
+    if (!write || writes.push(`${invocation.functionName} ${label}`) - 1 !== crash?.write) return proceed();
+    if (crash.side === "after") await proceed().catch(() => undefined);
+    invocation.kill();
+    sim.world.recycle();
+    return never();
+  });
+  await scenario.play(sim, cluster);
+  await sim.converge();
+  stopCounting();
+  if (crash && crash.write >= writes.length) throw new Error(`the story ended before its write ${crash.write}`);
+
+  // Until the killed invocation's messages have come again, there is no telling what they will do.
+  if (crash) await sim.until(() => !awaitsRedelivery(sim));
+  await comeToRest(sim);
+  const launched = sim.ec2.instances().filter(({ fleetId }) => fleetId).length;
+  if (launched !== scenario.launches) sim.fail("leak", `${launched} instances were launched, not ${scenario.launches}`);
+  return writes;
+}
+
+function awaitsRedelivery({ world }: Simulation): boolean {
+  const queues = ["core", "aws", "aws-events", "timer"].flatMap((name) => world.queuesOf(name));
+  return queues.some((queue) => queue.messages().some(({ receiveCount }) => receiveCount > 0));
+}
+
+/** Crashes a scenario before and after each of its writes. */
+export async function crashEverywhere(
+  scenario: Scenario,
+  options?: RunOptions,
+): Promise<{ points: number; failures: string[] }> {
+  const writes = await playScenario(scenario, undefined, options);
+  const failures: string[] = [];
+  for (const [write, label] of writes.entries()) {
+    for (const side of ["before", "after"] as const) {
+      await playScenario(scenario, { write, side }, options).catch((error: unknown) => {
+        failures.push(`${side}:${write} (${label}): ${error instanceof Error ? error.message : error}`);
+      });
+    }
+  }
+  return { points: writes.length * 2, failures };
+}

@@ -1,0 +1,65 @@
+import type { Change } from "../kube/store.ts";
+import type { Simulation } from "./index.ts";
+import { DROVER } from "./network.ts";
+
+/** The cluster converges, nothing is left over, and one more sweep changes nothing but the heartbeat. */
+export async function comeToRest(sim: Simulation, limit = "45m"): Promise<void> {
+  await sim.converge(limit);
+  // Collecting takes a few sightings, so what is left over is a leak only once it has had the time.
+  for (let waited = 0; sim.leaks().length > 0; waited++) {
+    if (waited === 120) sim.fail("leak", sim.leaks().join("\n  "));
+    await sim.run("15s");
+  }
+  await sim.converge(limit);
+
+  const [letter] = sim.world.deadLetters();
+  if (letter) sim.fail("leak", `a message was dead-lettered: ${letter.body}`);
+  if (sim.world.recursionStops() > 0) sim.fail("conduct", "Lambda stopped a chain of invocations as recursive");
+
+  // The first sweep may still tidy up after a wake-up that was lost. The second has no such excuse.
+  if ((await changesOfSweep(sim)).length === 0) return;
+  const changes = await changesOfSweep(sim);
+  if (changes.length > 0) sim.fail("quiet", `a sweep of a settled cluster changed ${changes.join(", ")}`);
+}
+
+async function changesOfSweep(sim: Simulation): Promise<string[]> {
+  const changes: string[] = [];
+  let heartbeats = 0;
+  const note = ({ by, resource, object }: Change): void => {
+    if (by !== DROVER) return;
+    if (resource.kind === "Lease") heartbeats++;
+    else changes.push(`${resource.kind} ${object.metadata.name}`);
+  };
+  const stops = [
+    ...sim.clusters.map(({ api }) => api.store.onChange(note)),
+    sim.aws.onCall(({ service, action, write }) => void (service === "ec2" && write && changes.push(action))),
+  ];
+  void sim.world.tick();
+  await sim.until(() => heartbeats >= sim.clusters.length, "3m");
+  await sim.run("5s");
+  for (const stop of stops) stop();
+  return changes;
+}
+
+/** Deletes all that users applied. Nothing may stay behind, launch templates included. */
+export async function tearDown(sim: Simulation): Promise<void> {
+  for (const cluster of sim.clusters) {
+    for (const resources of [cluster.deployments, cluster.classes, cluster.secrets, cluster.sets, cluster.machines]) {
+      const roots = resources.list().filter(({ metadata }) => !metadata.ownerReferences);
+      for (const { metadata } of roots) resources.delete(metadata.name);
+    }
+  }
+  await comeToRest(sim);
+  await sim.until(() => sim.clusters.every(({ secrets }) => secrets.list().length === 0), "10m");
+
+  // A template is spared for an hour. With the schedule's messages swallowed, that hour costs next to nothing.
+  const resume = sim.intercept(async ({ invocation, write }, proceed) =>
+    invocation.functionName === "tick" && write ? { Successful: [], Failed: [] } : proceed(),
+  );
+  await sim.run("61m");
+  resume();
+  for (let waited = 0; sim.ec2.launchTemplates().length > 0; waited++) {
+    if (waited === 130) sim.fail("leak", `${sim.ec2.launchTemplates().length} launch templates are never collected`);
+    await sim.run("1m");
+  }
+}

@@ -1,0 +1,196 @@
+import type { Machine } from "../../lib/api/machine.ts";
+import { ANNOTATION, LABEL, TAG } from "../../lib/api/names.ts";
+import { home, imageParameter, images } from "../aws/index.ts";
+import type { Instance } from "../aws/types.ts";
+import { type Fields, merged } from "../kube/objects.ts";
+import { exists, type SimulatedCluster } from "./cluster.ts";
+import type { Simulation } from "./index.ts";
+import { INSTALLATION } from "./installation.ts";
+import { machineClass, machineDeployment, secret } from "./manifests.ts";
+
+/** A story whose every write is a place to crash. Each is as small as shows the behaviour, since it runs once a write. */
+export interface Scenario {
+  /** Applied, and Ready, before the first crash point. */
+  given: Fields[];
+  /** Pods under a budget, from the start. */
+  pods?: boolean;
+  /** Rejects unless the story ends as it should. */
+  play(sim: Simulation, cluster: SimulatedCluster): Promise<unknown>;
+  /** How many instances Drover launches in all. One more would be a spare, or a replacement of a replacement. */
+  launches: number;
+}
+
+const oneMachine = (spec: Fields = {}): Fields => machineDeployment(merged({ replicas: 1 }, spec));
+const withTemplate = (spec: Fields): Fields => oneMachine({ template: { spec } });
+const onImage = (image: string): Fields => machineClass({ providerSpec: { image } });
+
+function first(cluster: SimulatedCluster): Machine {
+  const [machine] = cluster.machines.list();
+  if (!machine) throw new Error("the scenario has no Machine");
+  return machine;
+}
+
+const runsOnly =
+  (cluster: SimulatedCluster, count: number, is: (instance: Instance) => boolean = () => true) =>
+  (): boolean =>
+    cluster.readyNodes().length === count && cluster.instances().length === count && cluster.instances().every(is);
+
+/** The story of one machine that something befalls, and that is then replaced. */
+function replacement(
+  given: Fields[],
+  befall: (sim: Simulation, cluster: SimulatedCluster, instance: Instance) => void,
+): Scenario {
+  return {
+    given,
+    launches: 2,
+    async play(sim, cluster) {
+      const instance = cluster.instanceOf(first(cluster));
+      befall(sim, cluster, instance);
+      await sim.until(runsOnly(cluster, 1, (each) => each !== instance));
+    },
+  };
+}
+
+const interrupt = replacement([machineClass(), oneMachine()], (sim, _, { id }) => sim.ec2.interrupt(id));
+
+export const scenarios: Record<string, Scenario> = {
+  create: {
+    given: [],
+    launches: 2,
+    async play(sim, cluster) {
+      cluster.apply(machineClass(), machineDeployment({ replicas: 2, zoneSpread: "Any" }));
+      await sim.until(runsOnly(cluster, 2));
+    },
+  },
+  scale: {
+    given: [machineClass(), oneMachine()],
+    launches: 2,
+    async play(sim, cluster) {
+      const { name } = first(cluster).metadata;
+      cluster.deployments.patch("workers", { spec: { replicas: 2 } });
+      await sim.converge();
+      const marked = cluster.machines.list().find(({ metadata }) => metadata.name !== name)?.metadata.name ?? "";
+      cluster.machines.patch(marked, { metadata: { annotations: { [ANNOTATION.deleteMachine]: "true" } } });
+      cluster.deployments.patch("workers", { spec: { replicas: 1 } });
+      await sim.until(runsOnly(cluster, 1, (instance) => instance === cluster.instanceOf(name)));
+    },
+  },
+  roll: {
+    ...replacement([machineClass(), oneMachine()], (_, cluster) => cluster.apply(onImage(images.second))),
+    pods: true,
+  },
+  interrupt: {
+    ...interrupt,
+    pods: true,
+    async play(sim, cluster) {
+      // The budget allows nothing, so the pods leave at their last call.
+      cluster.workloads[0]?.setMinAvailable(2);
+      await interrupt.play(sim, cluster);
+      const killed = cluster.podEnds.find(({ hadGrace }) => !hadGrace);
+      if (killed) sim.fail("disruption", `the pod ${killed.pod} did not get its grace period`);
+    },
+  },
+  delete: {
+    given: [machineClass(), oneMachine()],
+    launches: 1,
+    async play(sim, cluster) {
+      cluster.deployments.delete("workers");
+      cluster.classes.delete("general");
+      await sim.until(runsOnly(cluster, 0));
+    },
+  },
+  "dead instance": replacement([machineClass(), oneMachine()], (sim, _, { id }) => sim.ec2.stop(id)),
+  "unhealthy node": replacement([machineClass(), withTemplate({ healthTimeout: "10s" })], (_, cluster, instance) =>
+    cluster.hang(instance, { atOnce: true }),
+  ),
+  retirement: replacement([machineClass(), oneMachine()], (sim, _, { id }) => sim.ec2.retire(id)),
+  "rebalance advice in a window": replacement(
+    [
+      machineClass(),
+      oneMachine({
+        maintenanceWindows: [{ schedule: "1 0 * * *", duration: "1h" }],
+        template: { spec: { interruption: { rebalance: "Replace" } } },
+      }),
+    ],
+    (sim, _, { id }) => sim.ec2.rebalance(id),
+  ),
+  "fallback and return to spot": {
+    given: [machineClass()],
+    launches: 2,
+    async play(sim, cluster) {
+      const lift = sim.ec2.limitCapacity({ capacityType: "Spot" }, 0);
+      cluster.apply(oneMachine({ returnToSpotAfter: "30s", zoneSpread: "Any" }));
+      await sim.until(() => cluster.machines.list().some(({ metadata }) => metadata.labels?.[LABEL.fallback]));
+      lift();
+      await sim.until(runsOnly(cluster, 1, ({ capacityType }) => capacityType === "Spot"));
+    },
+  },
+  maxAge: {
+    given: [machineClass(), oneMachine()],
+    launches: 2,
+    async play(sim, cluster) {
+      const old = cluster.instanceOf(first(cluster));
+      cluster.deployments.patch("workers", { spec: { maxAge: "20s" } });
+      await sim.until(() =>
+        cluster.machines
+          .list()
+          .some((each) => each.spec.providerID === old.providerID && each.metadata.deletionTimestamp),
+      );
+      cluster.deployments.patch("workers", { spec: { maxAge: "24h" } });
+      await sim.until(runsOnly(cluster, 1, (each) => each !== old));
+    },
+  },
+  "automatic image update": replacement(
+    [onImage(`ssm:${imageParameter}`), oneMachine({ imageUpdates: "Automatic" })],
+    (sim) => sim.aws.putParameter(home, imageParameter, images.second),
+  ),
+  rollback: {
+    given: [machineClass(), oneMachine()],
+    launches: 2,
+    async play(sim, cluster) {
+      const good = cluster.instanceOf(first(cluster));
+      cluster.apply(onImage(images.bad));
+      await sim.until(() => cluster.instances().length === 2);
+      cluster.deployments.patch("workers", { spec: { rollbackTo: { revision: 1 } } });
+      await sim.until(runsOnly(cluster, 1, (each) => each === good));
+    },
+  },
+  Retain: {
+    given: [machineClass(), oneMachine({ deletionPolicy: "Retain" })],
+    launches: 1,
+    async play(sim, cluster) {
+      cluster.deployments.delete("workers");
+      await sim.until(() => cluster.deployments.list().length + cluster.sets.list().length === 0);
+      await sim.converge();
+      await sim.until(runsOnly(cluster, 1), "0");
+    },
+  },
+  "orphan collection": {
+    given: [machineClass(), oneMachine()],
+    launches: 1,
+    async play(sim, cluster) {
+      const tags = { [TAG.installation]: INSTALLATION, [TAG.cluster]: cluster.name, [TAG.provider]: "aws" };
+      const silent = sim.ec2.launch(cluster, { tags, image: images.bad });
+      const serving = sim.ec2.launch(cluster, { tags });
+      await sim.until(() => !exists(silent), "1h");
+      await sim.until(() => exists(serving), "0");
+    },
+  },
+  "user-data Secret and Kubeadm tokens": {
+    given: [],
+    launches: 1,
+    async play(sim, cluster) {
+      const bootstrap = { type: "Kubeadm", userDataSecretRef: { name: "setup" } };
+      cluster.apply(
+        secret("setup", { userData: "#!/bin/sh\necho ready\n" }),
+        machineClass({ bootstrap }),
+        oneMachine(),
+      );
+      await sim.until(runsOnly(cluster, 1, ({ userData }) => userData.includes("echo ready")));
+      cluster.secrets.delete("setup");
+      cluster.classes.delete("general");
+      cluster.deployments.delete("workers");
+      await sim.until(() => cluster.secrets.list().length === 0);
+    },
+  },
+};

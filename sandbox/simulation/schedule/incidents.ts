@@ -1,0 +1,161 @@
+import type { KubeObject } from "../../../lib/api/common.ts";
+import { ANNOTATION, TAG } from "../../../lib/api/names.ts";
+import { imageParameter, images } from "../../aws/index.ts";
+import type { Instance } from "../../aws/types.ts";
+import type { Collection } from "../../kube/index.ts";
+import type { Fields } from "../../kube/objects.ts";
+import { INSTALLATION } from "../installation.ts";
+import { anyClass, anyDeployment, anyStrategy, anyWindows, MAX_REPLICAS, setupSecret } from "./specs.ts";
+import type { Incident, Stage } from "./stage.ts";
+
+const toInstance =
+  (
+    act: (stage: Stage, instance: Instance) => void,
+    fits: (instance: Instance, stage: Stage) => boolean = () => true,
+  ): Incident =>
+  (stage) => {
+    const candidates = stage.cluster
+      .instances()
+      .filter((each) => each.state === "running" && !each.warning && fits(each, stage));
+    if (candidates.length === 0) return undefined;
+    const instance = stage.dice.pick(candidates);
+    act(stage, instance);
+    return instance.id;
+  };
+
+type Objects = Pick<Collection<KubeObject>, "list" | "get" | "patch" | "delete">;
+
+const toObject =
+  (
+    kind: "machines" | "sets" | "deployments" | "classes" | "launches" | "nodes",
+    act: (objects: Objects, name: string, stage: Stage) => string | undefined,
+  ): Incident =>
+  (stage) => {
+    const objects: Objects = stage.cluster[kind];
+    if (objects.list().length === 0) return undefined;
+    const { name } = stage.dice.pick(objects.list()).metadata;
+    return `${name} ${act(objects, name, stage) ?? ""}`;
+  };
+
+const editing = (kind: "deployments" | "classes", specOf: (stage: Stage) => Fields): Incident =>
+  toObject(kind, (objects, name, stage) => {
+    const spec = specOf(stage);
+    objects.patch(name, { spec });
+    return JSON.stringify(spec);
+  });
+
+const deleting = (objects: Objects, name: string): undefined => void objects.delete(name);
+
+function cascading(objects: Objects, name: string, { dice }: Stage): string {
+  const propagationPolicy = dice.pick(["Background", "Foreground"] as const);
+  objects.delete(name, { propagationPolicy });
+  return propagationPolicy;
+}
+
+/** What an impatient person does: the object goes, whatever Drover had left to do. */
+function forcing(objects: Objects, name: string): undefined {
+  objects.delete(name);
+  if (objects.get(name)) objects.patch(name, { metadata: { finalizers: null } });
+}
+
+const isSpot = ({ capacityType }: Instance): boolean => capacityType === "Spot";
+const hasNode = (instance: Instance, { cluster }: Stage): boolean => cluster.nodeOf(instance) !== undefined;
+
+export const notices: Record<string, Incident> = {
+  "a spot warning": toInstance(
+    ({ sim, dice }, { id }) =>
+      sim.ec2.interrupt(id, { action: dice.pick(["terminate", "terminate", "stop"] as const) }),
+    isSpot,
+  ),
+  "a reservation warning": toInstance(
+    ({ sim }, { id }) => sim.ec2.reclaimReservation(id),
+    (each) => !isSpot(each),
+  ),
+  "rebalance advice": toInstance(({ sim }, { id }) => sim.ec2.rebalance(id), isSpot),
+  "a retirement": toInstance(({ sim }, { id }) => sim.ec2.retire(id)),
+  "a scheduled reboot": toInstance(({ sim }, { id }) => sim.ec2.scheduleReboot(id)),
+  "a failed status check": toInstance(({ sim }, { id }) => sim.ec2.impair(id, "system")),
+  "a hung node": toInstance(({ cluster, dice }, instance) => cluster.hang(instance, { atOnce: dice.chance(0.5) })),
+  "a node that flaps": toInstance(({ sim, cluster, dice }, instance) => {
+    cluster.hang(instance, { atOnce: true });
+    sim.clock.after(dice.between(1, 120) * 1000, () => cluster.recover(instance));
+  }),
+  "a node condition": toInstance(
+    ({ cluster }, instance) => cluster.setNodeCondition(instance, "KernelDeadlock", "True"),
+    hasNode,
+  ),
+  "a new image behind the parameter"({ sim, cluster, dice }) {
+    const image = dice.pick([images.first, images.second]);
+    sim.aws.putParameter(cluster, imageParameter, image);
+    return image;
+  },
+};
+
+export const byHand: Record<string, Incident> = {
+  "an instance terminated": toInstance(({ sim }, { id }) => sim.ec2.terminate(id)),
+  "an instance stopped": toInstance(({ sim }, { id }) => sim.ec2.stop(id)),
+  "a Node deleted": toObject("nodes", deleting),
+  "a Machine deleted": toObject("machines", deleting),
+  "a Machine forced away": toObject("machines", forcing),
+  "a launch deleted": toObject("launches", deleting),
+  "a set deleted": toObject("sets", cascading),
+  "a deployment deleted": toObject("deployments", cascading),
+  "a class forced away": toObject("classes", forcing),
+  "an orphan"({ sim, cluster, dice }) {
+    const tags = { [TAG.installation]: INSTALLATION, [TAG.cluster]: cluster.name, [TAG.provider]: "aws" };
+    return sim.ec2.launch(cluster, { tags, image: dice.pick([images.first, images.bad]) }).id;
+  },
+  "a stranger's instance"({ sim, cluster, dice }) {
+    const own = { [TAG.installation]: INSTALLATION, [TAG.cluster]: cluster.name, [TAG.provider]: "aws" };
+    const tags = { ...own, [dice.pick([TAG.installation, TAG.cluster, TAG.provider])]: "other" };
+    const { id } = sim.ec2.launch(cluster, { tags, image: dice.pick([images.first, images.bad]) });
+    if (dice.chance(0.5)) sim.ec2.retire(id);
+    return id;
+  },
+};
+
+/** Applies again whatever has been deleted, as a GitOps controller would. */
+export const restore: Incident = ({ cluster, dice }) => {
+  const missing = [
+    ...(cluster.secrets.get("setup") ? [] : [setupSecret(dice)]),
+    ...(cluster.classes.get("general") ? [] : [anyClass(dice)]),
+    ...(cluster.deployments.get("workers") ? [] : [anyDeployment(dice)]),
+  ];
+  cluster.apply(...missing);
+  return missing.map(({ spec }) => JSON.stringify(spec ?? "secret")).join(" ") || undefined;
+};
+
+export const edits: Record<string, Incident> = {
+  restore,
+  scale: editing("deployments", ({ dice }) => ({ replicas: dice.between(0, MAX_REPLICAS) })),
+  "scale up": editing("deployments", () => ({ replicas: MAX_REPLICAS })),
+  "the autoscaler's scale-down": toObject("machines", (machines, name, { cluster }) => {
+    const replicas = cluster.deployments.get("workers")?.spec.replicas;
+    machines.patch(name, { metadata: { annotations: { [ANNOTATION.deleteMachine]: "true" } } });
+    if (replicas) cluster.deployments.patch("workers", { spec: { replicas: replicas - 1 } });
+    return `of ${replicas}`;
+  }),
+  "another image": editing("classes", ({ dice }) => ({
+    providerSpec: { image: dice.pick([images.first, images.second, images.second]) },
+  })),
+  "an image that never joins": editing("classes", () => ({ providerSpec: { image: images.bad } })),
+  "an image that does not exist": editing("classes", () => ({ providerSpec: { image: "ami-0000000000000dead" } })),
+  "other instance types": editing("classes", ({ dice }) => ({
+    providerSpec: { instanceTypes: [dice.pick(["m5.large", "m6i.large"])] },
+  })),
+  "other user data"({ cluster, dice }) {
+    cluster.apply(setupSecret(dice));
+    return "setup";
+  },
+  "a restart": editing("deployments", ({ dice }) => ({
+    template: { metadata: { annotations: { [ANNOTATION.restartedAt]: dice.hex(4) } } },
+  })),
+  "a rollback": editing("deployments", ({ dice }) => ({ rollbackTo: { revision: dice.between(0, 2) } })),
+  "node labels": editing("deployments", ({ dice }) => ({
+    template: { spec: { nodeTemplate: { labels: { team: dice.pick(["a", "b", null]) } } } },
+  })),
+  "another strategy": editing("deployments", ({ dice }) => ({ strategy: anyStrategy(dice) })),
+  "a pause": editing("deployments", ({ dice }) => ({ paused: dice.chance(0.7) })),
+  maxAge: editing("deployments", () => ({ maxAge: "2m" })),
+  windows: editing("deployments", ({ dice }) => ({ maintenanceWindows: anyWindows(dice) })),
+};

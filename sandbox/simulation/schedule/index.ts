@@ -1,0 +1,112 @@
+import { images, quirksOf } from "../../aws/index.ts";
+import { fieldAt } from "../../kube/objects.ts";
+import type { RunOptions } from "../crashes.ts";
+import { comeToRest, tearDown } from "../ending.ts";
+import { createSimulation, type Simulation } from "../index.ts";
+import type { ClusterSetting } from "../installation.ts";
+import { createDice } from "../random.ts";
+import { byHand, edits, notices, restore } from "./incidents.ts";
+import { spells } from "./spells.ts";
+import type { Stage } from "./stage.ts";
+
+const STORM_MS = 240_000;
+
+/** Both clusters use the same names for their resources, so that a key that lost its cluster would find something. */
+const TOPOLOGIES: ClusterSetting[][] = [
+  [{ name: "east" }, { name: "west" }],
+  [{ name: "east" }, { name: "west", account: "222222222222", region: "eu-west-1", access: "kubeconfig" }],
+  [{ name: "east" }, { name: "west", control: "east", namespace: "west" }],
+];
+
+export interface SeedOptions extends RunOptions {
+  /** Told of each fault and edit as it happens. */
+  narrate?(text: string): void;
+}
+
+/** How often each thing happened, by its name. */
+export type Counts = Record<string, number>;
+
+/** Four minutes of faults, notices and edits over two clusters; then calm, in which all must come to rest. */
+export async function runSeed(
+  seed: number,
+  options: SeedOptions = {},
+): Promise<{ totals: Counts; happenings: Counts }> {
+  const dice = createDice(seed, "schedule");
+  const sim = await createSimulation({
+    seed,
+    clusters: dice.pick(TOPOLOGIES),
+    behaviour: quirksOf(seed),
+    bootSeconds: dice.pick([3, 15, 40]),
+    ...options,
+  });
+  options.prepare?.(sim);
+  const happenings: Counts = {};
+  const note = (name: string, { cluster }: Stage, detail: string): void => {
+    happenings[name] = (happenings[name] ?? 0) + 1;
+    options.narrate?.(`${name} in ${cluster.name}: ${detail}`);
+  };
+
+  const stages = sim.clusters.map((cluster): Stage => ({ sim, cluster, dice }));
+  await sim.run("2s");
+  for (const stage of stages) {
+    note("restore", stage, restore(stage) ?? "");
+    stage.cluster.runWorkload({ replicas: 2, minAvailable: dice.pick([0, 1, 1, 2]), graceSeconds: dice.pick([2, 10]) });
+  }
+
+  for (const [name, spell] of Object.entries(spells)) {
+    if (!dice.chance(0.2)) continue;
+    const [stage, from] = [dice.pick(stages), dice.between(0, STORM_MS)];
+    const lasts = Math.min(dice.pick([10_000, 45_000, 120_000, STORM_MS]), STORM_MS - from);
+    sim.clock.after(from, () => {
+      note(name, stage, `for ${Math.round(lasts / 1000)} s`);
+      sim.clock.after(lasts, spell(stage));
+    });
+  }
+
+  let at = 0;
+  for (let left = dice.between(4, 12); left > 0; left--) {
+    // Half of them come hard on the last, while Drover is still in the middle of that.
+    at = at > 0 && dice.chance(0.5) ? Math.min(at + dice.between(0, 5000), STORM_MS) : dice.between(1, STORM_MS);
+    const [name, incident] = dice.pick(Object.entries(dice.pick([notices, byHand, edits, edits])));
+    const stage = dice.pick([...stages, ...stages.slice(-1)]);
+    sim.clock.after(at, () => {
+      const detail = incident(stage);
+      if (detail !== undefined) note(name, stage, detail);
+    });
+  }
+
+  await sim.run(`${STORM_MS + 1}ms`);
+  options.narrate?.("the faults stop");
+  for (const stage of stages) mend(stage);
+  await comeToRest(sim);
+  if (dice.chance(0.25)) {
+    options.narrate?.("everything is deleted");
+    await tearDown(sim);
+  }
+  return { totals: totalsOf(sim), happenings };
+}
+
+/** Undoes only what would rightly keep a cluster from converging until a person acts. */
+function mend(stage: Stage): void {
+  const { cluster } = stage;
+  restore(stage);
+  const image = fieldAt(cluster.classes.get("general"), "spec.providerSpec.image");
+  if (image === images.bad || String(image).endsWith("dead")) {
+    cluster.classes.patch("general", { spec: { providerSpec: { image: images.second } } });
+  }
+  const remediation = { maxUnhealthy: "100%" };
+  cluster.deployments.patch("workers", {
+    spec: { paused: false, rollbackTo: null, maxAge: null, maintenanceWindows: null, remediation },
+  });
+}
+
+function totalsOf(sim: Simulation): Counts {
+  return {
+    "virtual minutes": sim.elapsed() / 60_000,
+    invocations: Object.values(sim.world.invocations()).reduce((sum, count) => sum + count, 0),
+    calls: sim.calls.length,
+    writes: sim.calls.filter(({ write }) => write).length,
+    "instances launched": sim.ec2.instances().length,
+    "pods ended": sim.clusters.reduce((sum, { podEnds }) => sum + podEnds.length, 0),
+  };
+}
