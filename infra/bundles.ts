@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { HANDLERS } from "./topology.ts";
 
@@ -18,11 +18,12 @@ export function buildBundles(folder: string): void {
   // A development dependency, which an installed package neither has nor needs.
   const esbuild: typeof import("esbuild") = createRequire(import.meta.url)("esbuild");
   for (const name of HANDLERS) {
-    rmSync(join(folder, name), { recursive: true, force: true });
+    const outdir = resolve(folder, name);
+    rmSync(outdir, { recursive: true, force: true });
     esbuild.buildSync({
       absWorkingDir: ROOT,
-      entryPoints: { index: `functions/${name}.ts` },
-      outdir: join(folder, name),
+      entryPoints: { index: `functions/${name}.${IS_SOURCE ? "ts" : "js"}` },
+      outdir,
       outExtension: { ".js": ".mjs" },
       bundle: true,
       splitting: true,

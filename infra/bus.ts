@@ -1,9 +1,9 @@
 import { CfnEventBus, CfnEventBusPolicy, CfnRule } from "aws-cdk-lib/aws-events";
 import type { CfnQueue } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
-import { arnOf, type Installation, PURPOSE, roleArnOf } from "../lib/config/installation.ts";
+import { arnOf, type Installation } from "../lib/config/installation.ts";
 import { partitionOf } from "../lib/hosting/settings.ts";
-import { EVENT_QUEUES } from "./event-patterns.ts";
+import { EVENT_QUEUES, FORWARDED } from "./event-patterns.ts";
 import { busArnOf } from "./member.ts";
 
 const ruleNameOf = (installation: Installation, queue: string): string => `${installation.name}-${queue}`;
@@ -15,7 +15,7 @@ export function ruleArnsFor(installation: Installation, queue: string): string[]
     .map((name) => arnOf(installation, "events", `rule/${installation.name}/${ruleNameOf(installation, name)}`));
 }
 
-/** Instance events arrive here, and Drover publishes its own. Of other accounts it admits only forwarding roles. */
+/** Instance events arrive here, and Drover publishes its own. Registered accounts may send only AWS's events. */
 export function createBus(scope: Construct, installation: Installation, queues: Map<string, CfnQueue>): CfnEventBus {
   const { name, members } = installation;
   const bus = new CfnEventBus(scope, "Bus", { name });
@@ -23,7 +23,6 @@ export function createBus(scope: Construct, installation: Installation, queues: 
   const others = members.filter(({ account }) => account !== installation.account);
   if (others.length > 0) {
     const roots = others.map(({ account }) => `arn:${partitionOf(installation.region)}:iam::${account}:root`);
-    const forwarders = others.map(({ region }) => roleArnOf(name, { account: "*", region }, PURPOSE.events));
     new CfnEventBusPolicy(scope, "BusPolicy", {
       eventBusName: bus.ref,
       statementId: "RegisteredAccounts",
@@ -32,7 +31,7 @@ export function createBus(scope: Construct, installation: Installation, queues: 
         Principal: { AWS: [...new Set(roots)] },
         Action: "events:PutEvents",
         Resource: busArnOf(installation),
-        Condition: { ArnLike: { "aws:PrincipalArn": [...new Set(forwarders)] } },
+        Condition: { "ForAllValues:StringEquals": { "events:source": FORWARDED.source } },
       },
     });
   }

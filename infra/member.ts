@@ -17,9 +17,9 @@ import {
 } from "../lib/config/installation.ts";
 import { assumedRoles } from "../lib/config/policies/roles.ts";
 import { allow } from "../lib/config/policies/statement.ts";
-import type { DroverConfig } from "../lib/config/schema.ts";
 import { partitionOf } from "../lib/hosting/settings.ts";
 import { deadLetterAlarm } from "./alarms.ts";
+import type { DroverProps } from "./drover.ts";
 import { FORWARDED } from "./event-patterns.ts";
 import { createDeadLetterQueue } from "./queue.ts";
 import { createRole } from "./role.ts";
@@ -141,9 +141,9 @@ export class DroverMember extends Construct {
   /** By provider: attach to these what a driver of your own needs. */
   readonly providerRoles: Record<string, CfnRole>;
 
-  constructor(scope: Construct, id: string, props: DroverConfig) {
+  constructor(scope: Construct, id: string, { bundles, providerBundles, ...config }: DroverProps) {
     super(scope, id);
-    const installation = checkConfig(props);
+    const installation = checkConfig(config);
     const place = placeOf(this);
     const where = `${place.account} ${place.region}`;
     if (samePlace(place, installation))

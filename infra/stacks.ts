@@ -1,5 +1,5 @@
 import { Stack } from "aws-cdk-lib/core";
-import type { Construct } from "constructs";
+import { Construct } from "constructs";
 import { checkConfig } from "../lib/config/check.ts";
 import { samePlace } from "../lib/config/installation.ts";
 import { Drover, type DroverProps } from "./drover.ts";
@@ -29,7 +29,8 @@ export function addDroverStacks(app: Construct, props: DroverProps): { drover: D
         description: "Drover: roles, access entries and event forwarding",
         suppressTemplateIndentation: true,
       });
-      addMember(stack, installation, member);
+      // Only below a construct do logical ids get a hash, which tells the cluster a-b from ab.
+      addMember(new Construct(stack, "Member"), installation, member);
       stack.addStackDependency(management, "its rule forwards to the bus");
       return stack;
     });

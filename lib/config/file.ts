@@ -102,6 +102,12 @@ function plainData(document: Document): unknown {
   return settle(document.toJS({ maxAliasCount: MAX_VALUES }), []);
 }
 
+/** What comes along when YAML is copied from a page. The parser's own errors for these do not name the cause. */
+const PASTED: [RegExp, string, string][] = [
+  [/^[^#"'\n]*?[\u00a0\u2007\u202f]/m, "has a no-break space", "type an ordinary space in its place"],
+  [/^`(?=``)/m, "has a Markdown code fence", "remove the lines that start with ```"],
+];
+
 const SYNTAX_REMEDIES: Record<string, string> = {
   TAB_AS_INDENT: "indent with spaces",
   DUPLICATE_KEY: "keep one of the two",
@@ -116,7 +122,13 @@ export function parseConfig(text: string, file: string): DroverConfig {
     column: lines.linePos(offset).col,
   });
   const options = { lineCounter: lines, merge: true, prettyErrors: false, logLevel: "error" } as const;
-  const documents = [...parseAllDocuments(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), options)];
+  const source = text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
+  const documents = [...parseAllDocuments(source, options)];
+
+  for (const [pattern, message, remedy] of PASTED) {
+    const found = pattern.exec(source);
+    if (found) throw refuse(file, message, remedy, at(found.index + found[0].length - 1));
+  }
 
   const [error] = documents.flatMap(({ errors }) => errors);
   if (error) throw refuse(file, error.message, SYNTAX_REMEDIES[error.code] ?? "correct the YAML", at(error.pos[0]));

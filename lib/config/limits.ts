@@ -7,7 +7,7 @@ export const LIMITS = {
   /** Pairs of an account and a region. The functions' policies name each one's roles. */
   places: 200,
   /** Access entries in one account and region: they share a stack, which holds 500 resources. */
-  accessEntriesPerPlace: 300,
+  accessEntriesPerPlace: 250,
   /** Besides aws. Each has a queue, a function and a role. */
   extraProviders: 8,
   nodeRolesPerCluster: 20,

@@ -43,7 +43,7 @@ export function awsProviderPermissions(installation: Installation, member: Membe
       allow(READS, "*", { StringEquals: { "aws:RequestedRegion": region } }),
       allow("iam:GetInstanceProfile", `arn:${partitionOf(region)}:iam::${member.account}:instance-profile/*`),
       allow("ssm:GetParameter", [
-        ofAws("ssm", "parameter/aws/service/*"),
+        ofAnyone("ssm", "parameter/aws/service/*"),
         ...installation.imageParameters.map((path) => arnOf(member, "ssm", `parameter${path}`)),
       ]),
       // Subnets, groups and reservations may be shared from another account.

@@ -118,6 +118,8 @@ describe("a mistake is named with its line, field and remedy", () => {
     [`x-base: &base\n  pasued: true\n${demo("<<: *base")}`, "2:3: clusters[0].pasued: unknown field"],
     [`${example}---\n${example}`, "has a second document"],
     [readFileSync("examples/workers.yaml", "utf8"), "holds Kubernetes resources"],
+    [edited("region: eu", "region:\u00a0eu"), "14:12: has a no-break space"],
+    [`\`\`\`yaml\n${example}\`\`\`\n`, "1:1: has a Markdown code fence"],
     ["# nothing\n", "1:1: is empty"],
     ["- a list\n", "1:1: has the wrong type; write a mapping"],
   ])("case %#", (text, expected) => {
@@ -147,7 +149,7 @@ describe("limits", () => {
   it.each([
     [many(501, () => ({})), "has 501 clusters, past the limit of 500"],
     [many(101, (i) => ({ account: `${1e11 + i}` })), "has 101 accounts, past the limit of 100"],
-    [many(301, () => ({})), "has 301 EKS access entries in 111111111111 us-east-1"],
+    [many(251, () => ({})), "has 251 EKS access entries in 111111111111 us-east-1"],
     [many(200, (i) => ({ nodeRoles: [..."abcdef"].map((x) => `${x}${i}`) })), "past IAM's limit of 10"],
   ])("refuses case %#", (config, expected) => {
     expect(() => checkConfig(config)).toThrow(expected);

@@ -1,0 +1,6 @@
+export { readConfig } from "../lib/config/file.ts";
+export { ConfigError } from "../lib/config/problems.ts";
+export type { DroverConfig } from "../lib/config/schema.ts";
+export { Drover, type DroverProps } from "./drover.ts";
+export { DroverMember } from "./member.ts";
+export { addDroverStacks } from "./stacks.ts";

@@ -1,0 +1,49 @@
+const REGIONS = ["us-east-1", "eu-west-1", "ap-southeast-2"];
+
+/** Clusters with names of a realistic length and roles of their own, spread over accounts and regions. */
+export function fleet(count, { accounts = 20, regions = 3 } = {}) {
+  return {
+    account: "111111111100",
+    region: "us-east-1",
+    clusters: Array.from({ length: count }, (_, i) => ({
+      name: `payments-production-${i}`,
+      account: `${111111111100 + (i % accounts)}`,
+      region: REGIONS[i % regions],
+      access: i % 4 ? { eks: { name: `payments-production-${i}` } } : { kubeconfigSecret: `drover/payments-${i}` },
+      nodeRoles: [`payments-production-${i}-nodes`],
+    })),
+  };
+}
+
+/** Every field, and the longest names. */
+export const everything = {
+  name: "a-twenty-letter-name",
+  account: "011111111111",
+  region: "ap-southeast-2",
+  permissionsBoundary: "guard/rails",
+  imageParameters: ["/images/*"],
+  alarmTopic: "arn:aws:sns:ap-southeast-2:011111111111:pager",
+  logs: { level: "debug", retentionDays: 7 },
+  vpc: { id: "vpc-0123abcd", subnets: ["subnet-0123abcd"], securityGroups: ["sg-0123abcd"], createEndpoints: true },
+  clusters: [
+    {
+      name: "hub",
+      account: "011111111111",
+      region: "ap-southeast-2",
+      access: { eks: { name: "Hub_1" }, endpoint: "https://10.0.0.1:443", tlsServerName: "hub.test" },
+      nodeRoles: ["existing", { name: "team/nodes", accessEntry: true }],
+    },
+    ...["a-b", "ab"].map((name) => ({
+      name,
+      account: "222222222222",
+      region: "eu-west-1",
+      access: { eks: { name }, proxyUrl: "http://proxy.test:3128" },
+      control: "hub",
+      namespace: name,
+      providers: [
+        "aws",
+        { name: "sixteen-letters1", secret: "key", config: { text: `{{{resolve:ssm:x}} \${Token[1]}` } },
+      ],
+    })),
+  ],
+};

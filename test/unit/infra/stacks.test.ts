@@ -1,0 +1,163 @@
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { App, Stack } from "aws-cdk-lib/core";
+import { AwsSolutionsChecks } from "cdk-nag";
+import { afterAll, describe, expect, it } from "vitest";
+import { Drover } from "../../../infra/drover.ts";
+import { DroverMember } from "../../../infra/member.ts";
+import { addDroverStacks } from "../../../infra/stacks.ts";
+import { synthesize } from "../../../infra/synthesize.ts";
+import { clusterEntry } from "../../../lib/api/cluster.ts";
+import { RBAC_GROUP } from "../../../lib/api/names.ts";
+import { everything, fleet } from "./configs.ts";
+
+const outdir = mkdtempSync(join(tmpdir(), "drover-cdk-"));
+afterAll(() => rmSync(outdir, { recursive: true }));
+const newApp = () => new App({ outdir, autoSynth: false, stackTraces: false });
+
+const resources = (stacks, type) =>
+  stacks.flatMap(({ name, template }) =>
+    Object.entries(template.Resources)
+      .filter(([, { Type }]) => Type === `AWS::${type}`)
+      .map(([id, resource]) => ({ stack: name, id, ...resource, ...resource.Properties })),
+  );
+const size = (value) => JSON.stringify(value ?? "").length;
+
+describe("with every field set", () => {
+  const stacks = synthesize(everything);
+
+  it("bounds every role, and names it after the installation and region", () => {
+    const roles = resources(stacks, "IAM::Role");
+    expect(roles).toHaveLength(13);
+    for (const { RoleName, PermissionsBoundary, stack } of roles) {
+      const { account, region } = stacks.find(({ name }) => name === stack);
+      expect(RoleName).toMatch(new RegExp(`^(?=.{1,64}$)${everything.name}-${region}-`));
+      expect(PermissionsBoundary).toBe(`arn:aws:iam::${account}:policy/guard/rails`);
+    }
+  });
+
+  it("gives Drover an access entry in each cluster, and a node role one only on request and for good", () => {
+    const entries = resources(stacks, "EKS::AccessEntry");
+    const own = entries.filter(({ Type }) => Type === "STANDARD");
+    expect(own.map((entry) => [entry.ClusterName, entry.KubernetesGroups])).toEqual(
+      ["Hub_1", "a-b", "ab"].map((name) => [name, [RBAC_GROUP]]),
+    );
+    expect(entries.filter((entry) => !own.includes(entry))).toMatchObject([
+      {
+        Type: "EC2_LINUX",
+        PrincipalArn: "arn:aws:iam::011111111111:role/team/nodes",
+        DeletionPolicy: "Retain",
+        UpdateReplacePolicy: "Retain",
+      },
+    ]);
+  });
+
+  it("runs no code of its own when a stack is deleted", () => {
+    const types = stacks.flatMap(({ template }) => Object.values(template.Resources).map(({ Type }) => Type));
+    expect(types.filter((type) => /Custom/.test(type))).toEqual([]);
+  });
+
+  it("keeps a provider's config as text that neither CloudFormation nor SSM would resolve", () => {
+    const { Value } = resources(stacks, "SSM::Parameter").at(-1);
+    expect(Value).not.toMatch(/\{\{|\$\{/);
+    expect(clusterEntry.parse(JSON.parse(Value)).providers[1].config).toEqual(
+      everything.clusters[2].providers[1].config,
+    );
+  });
+
+  it("lets steps chain, never waits for a batch, and returns a dead function's messages soon", () => {
+    const byId = (type) => Object.fromEntries(resources(stacks, type).map((resource) => [resource.id, resource]));
+    const [functions, queues] = [byId("Lambda::Function"), byId("SQS::Queue")];
+    const mappings = resources(stacks, "Lambda::EventSourceMapping");
+    expect(mappings).toHaveLength(6);
+    for (const mapping of mappings) {
+      const [lambda, queue] = [functions[mapping.FunctionName.Ref], queues[mapping.EventSourceArn["Fn::GetAtt"][0]]];
+      expect(mapping.MaximumBatchingWindowInSeconds).toBeUndefined();
+      expect(lambda).toMatchObject({ RecursiveLoop: "Allow", VpcConfig: { SubnetIds: everything.vpc.subnets } });
+      expect(queue.VisibilityTimeout - lambda.Timeout).toBe(10);
+      expect(queues[queue.RedrivePolicy.deadLetterTargetArn["Fn::GetAtt"][0]].FifoQueue).toBe(queue.FifoQueue);
+    }
+  });
+
+  it("tells the topic of each alarm in its region, and has a runbook entry for every one", () => {
+    const runbook = readFileSync("docs/operations.md", "utf8").toLowerCase();
+    const alarms = resources(stacks, "CloudWatch::Alarm");
+    expect(alarms.length).toBeGreaterThan(15);
+    for (const { AlarmDescription, AlarmActions, stack } of alarms) {
+      expect(runbook).toContain(`\n### ${AlarmDescription.split("#")[1].replaceAll("-", " ")}\n`);
+      expect(AlarmActions).toEqual(stack === everything.name ? [everything.alarmTopic] : undefined);
+    }
+  });
+
+  it("passes cdk-nag's AwsSolutions pack, and deploys the members after the bus", () => {
+    const app = newApp();
+    const [management, member] = addDroverStacks(app, { ...everything, bundles: false }).stacks;
+    expect(new AwsSolutionsChecks(app).validateScope(app).violations).toEqual([]);
+    expect(member.dependencies).toEqual([management]);
+  });
+});
+
+describe("the constructs", () => {
+  const stackIn = (env) => new Stack(newApp(), "Mine", { env });
+  const props = { ...everything, bundles: false };
+
+  it("refuse a stack that is somewhere else, and props that drover.yaml could not have", () => {
+    const { account, region } = everything;
+    expect(() => new Drover(stackIn(), "D", props)).toThrow("needs an explicit env");
+    expect(() => new Drover(stackIn({ account, region: "us-east-1" }), "D", props)).toThrow("like its props");
+    expect(() => new Drover(stackIn({ account, region }), "D", { ...props, vcp: {} })).toThrow('did you mean "vpc"?');
+    expect(() => new DroverMember(stackIn({ account, region }), "M", everything)).toThrow("needs no DroverMember");
+    expect(() => new DroverMember(stackIn({ account, region: "us-east-1" }), "M", everything)).toThrow("no cluster");
+  });
+
+  it("take the same props, and expose each provider's role", () => {
+    const member = new DroverMember(stackIn({ account: "222222222222", region: "eu-west-1" }), "M", props);
+    expect(Object.keys(member.providerRoles)).toEqual(["aws", "sixteen-letters1"]);
+  });
+});
+
+it.each([
+  ["20 accounts", fleet(200)],
+  ["one account and region", fleet(200, { accounts: 1, regions: 1 })],
+])("200 clusters in %s fit the limits of CloudFormation, IAM, EventBridge and Lambda", (_, config) => {
+  const stacks = synthesize(config);
+  const most = (type, measure) => Math.max(0, ...resources(stacks, type).map(measure));
+  expect(resources(stacks, "SSM::Parameter")).toHaveLength(200);
+  expect(resources(stacks, "EKS::AccessEntry")).toHaveLength(150);
+  for (const { template } of stacks) {
+    expect(Object.keys(template.Resources).length).toBeLessThanOrEqual(500);
+    expect(JSON.stringify(template, null, 1).length).toBeLessThanOrEqual(1_000_000);
+  }
+  expect(most("IAM::Role", (role) => size(role.Policies))).toBeLessThanOrEqual(10_240);
+  expect(most("IAM::Role", (role) => size(role.AssumeRolePolicyDocument))).toBeLessThanOrEqual(2_048);
+  expect(most("IAM::Role", (role) => role.ManagedPolicyArns?.length ?? 0)).toBeLessThanOrEqual(10);
+  expect(most("IAM::ManagedPolicy", (policy) => size(policy.PolicyDocument))).toBeLessThanOrEqual(6_144);
+  expect(most("Events::EventBusPolicy", (policy) => size(policy.Statement))).toBeLessThanOrEqual(10_240);
+  expect(most("Events::Rule", (rule) => size(rule.EventPattern))).toBeLessThanOrEqual(2_048);
+  expect(most("SSM::Parameter", (parameter) => size(parameter.Value))).toBeLessThanOrEqual(4_096);
+  expect(most("Lambda::Function", (lambda) => size(lambda.Environment))).toBeLessThanOrEqual(3_000);
+});
+
+it("never moves a parameter's name to another stack or resource, however the list changes", () => {
+  const { clusters, ...rest } = fleet(160, { accounts: 1, regions: 1 });
+  const homes = new Map();
+  for (const list of [clusters.slice(0, 100), clusters.slice(0, 101), clusters, clusters.slice(30).reverse()]) {
+    const stacks = synthesize({ ...rest, clusters: list });
+    const parameters = resources(stacks, "SSM::Parameter");
+    for (const { Name, stack, id } of parameters) {
+      expect(homes.get(Name) ?? [stack, id]).toEqual([stack, id]);
+      homes.set(Name, [stack, id]);
+    }
+    // The functions turn to a registry only once all of it is written.
+    const written = [
+      ...parameters.filter(({ stack }) => stack === "drover"),
+      ...resources(stacks, "CloudFormation::Stack"),
+    ];
+    for (const { DependsOn, Environment } of resources(stacks, "Lambda::Function")) {
+      expect(DependsOn).toEqual(expect.arrayContaining(written.map(({ id }) => id)));
+      const path = Environment.Variables.DROVER_REGISTRY_PATH;
+      expect(parameters.map(({ Name }) => Name).sort()).toEqual(list.map(({ name }) => `${path}/${name}`).sort());
+    }
+  }
+});
