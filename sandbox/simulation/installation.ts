@@ -82,8 +82,11 @@ export function provision(site: Site, api: ApiServer, aws: SimulatedAws): void {
     aws.putEksCluster(site, { name, endpoint: server, ca: CLUSTER_CA, serviceCIDR: cidrs[0] });
     return;
   }
+  const clusters = [{ name, cluster: { server, "certificate-authority-data": btoa(CLUSTER_CA) } }];
+  const data = { kubeconfig: JSON.stringify({ clusters }) };
+  api.apply({ kind: "ConfigMap", metadata: { name: "cluster-info", namespace: "kube-public" }, data });
   const kubeconfig = {
-    clusters: [{ name, cluster: { server, "certificate-authority-data": btoa(CLUSTER_CA) } }],
+    clusters,
     users: [{ name, user: { token: bearer } }],
     contexts: [{ name, context: { cluster: name, user: name } }],
   };

@@ -104,14 +104,8 @@ export const scenarios: Record<string, Scenario> = {
     cluster.hang(instance, { atOnce: true }),
   ),
   retirement: replacement([machineClass(), oneMachine()], (sim, _, { id }) => sim.ec2.retire(id)),
-  "rebalance advice in a window": replacement(
-    [
-      machineClass(),
-      oneMachine({
-        maintenanceWindows: [{ schedule: "1 0 * * *", duration: "1h" }],
-        template: { spec: { interruption: { rebalance: "Replace" } } },
-      }),
-    ],
+  "rebalance advice": replacement(
+    [machineClass(), withTemplate({ interruption: { rebalance: "Replace" } })],
     (sim, _, { id }) => sim.ec2.rebalance(id),
   ),
   "fallback and return to spot": {
@@ -125,21 +119,11 @@ export const scenarios: Record<string, Scenario> = {
       await sim.until(runsOnly(cluster, 1, ({ capacityType }) => capacityType === "Spot"));
     },
   },
-  maxAge: {
-    given: [machineClass(), oneMachine()],
-    launches: 2,
-    async play(sim, cluster) {
-      const old = cluster.instanceOf(first(cluster));
-      cluster.deployments.patch("workers", { spec: { maxAge: "20s" } });
-      await sim.until(() =>
-        cluster.machines
-          .list()
-          .some((each) => each.spec.providerID === old.providerID && each.metadata.deletionTimestamp),
-      );
-      cluster.deployments.patch("workers", { spec: { maxAge: "24h" } });
-      await sim.until(runsOnly(cluster, 1, (each) => each !== old));
-    },
-  },
+  // The machine is of age before the window opens, and its successor only after it has closed.
+  "maxAge in a window": replacement([machineClass(), oneMachine()], (_, cluster) => {
+    const maintenanceWindows = [{ schedule: "2 0 * * *", duration: "80s" }];
+    cluster.deployments.patch("workers", { spec: { maxAge: "90s", maintenanceWindows } });
+  }),
   "automatic image update": replacement(
     [onImage(`ssm:${imageParameter}`), oneMachine({ imageUpdates: "Automatic" })],
     (sim) => sim.aws.putParameter(home, imageParameter, images.second),

@@ -24,6 +24,7 @@ export function checkBindings({ aws, cluster, now, violate }: Observer): Ledger 
   const forced = new Set<string>();
   const retained = new Set<string>();
   const launchOf = (instance: Instance) => launches.get(instance.tags[TAG.launch] ?? "");
+  const hasLostItsMachine = ({ id }: Instance): boolean => forced.has(machineByInstance.get(id)?.uid ?? "");
 
   function pair({ name, uid }: { name: string; uid: string }, providerID: string): void {
     const id = instanceIdOf(providerID);
@@ -60,9 +61,10 @@ export function checkBindings({ aws, cluster, now, violate }: Observer): Ledger 
     if (!byDrover) return;
     for (const { machine, providerID } of launch.status.bindings ?? []) pair(machine, providerID);
     if (!isGone && !launch.status.settled) return;
-    for (const { id } of made.filter(isUp)) {
+    for (const instance of made.filter(isUp)) {
+      const { id } = instance;
       if (!machineByInstance.has(id)) fail(`the launch ${name} ended without binding its instance ${id}`);
-      const isDropped = isGone && !holders.has(id) && !forced.has(machineByInstance.get(id)?.uid ?? "");
+      const isDropped = isGone && !holders.has(id) && !hasLostItsMachine(instance);
       if (isDropped) fail(`the launch ${name} was removed before its Machine had ${id}`);
     }
   });
@@ -81,10 +83,11 @@ export function checkBindings({ aws, cluster, now, violate }: Observer): Ledger 
 
   return {
     holderOf: ({ id }) => holders.get(id),
-    isBeingLaunched: (instance) => launchOf(instance)?.isGone === false && !holders.has(instance.id),
+    isBeingLaunched: (instance) =>
+      launchOf(instance)?.isGone === false && !holders.has(instance.id) && !hasLostItsMachine(instance),
     isAbandoned: (instance) =>
       !instance.fleetId ||
-      forced.has(machineByInstance.get(instance.id)?.uid ?? "") ||
+      hasLostItsMachine(instance) ||
       (forced.has(instance.tags[TAG.launch] ?? "") && !holders.has(instance.id)),
     isRetained: ({ id }) => retained.has(id),
   };

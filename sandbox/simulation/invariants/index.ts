@@ -2,6 +2,7 @@ import { INSTALLATION } from "../installation.ts";
 import { checkBindings, type Ledger } from "./bindings.ts";
 import { checkLimits } from "./limits.ts";
 import type { Observer } from "./observer.ts";
+import { checkReplacements } from "./replacements.ts";
 import { checkTenancy } from "./tenancy.ts";
 import { checkTerminations } from "./terminations.ts";
 
@@ -10,6 +11,7 @@ export function checkInvariants(observer: Observer): Ledger {
   const ledger = checkBindings(observer);
   checkTerminations(observer, ledger);
   checkLimits(observer);
+  checkReplacements(observer);
   checkTenancy(observer, INSTALLATION);
   return ledger;
 }

@@ -4,7 +4,7 @@ import type { MachineDeployment } from "../../../lib/api/machine-deployment.ts";
 import type { MachineSet } from "../../../lib/api/machine-set.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../../lib/api/names.ts";
 import { isReady } from "../nodes.ts";
-import { isUp, type Observer, onWrite, type Write } from "./observer.ts";
+import { isDoomedOnRecord, isHealthy, isUp, type Observer, onWrite, type Write } from "./observer.ts";
 
 type Spec = MachineDeployment["spec"];
 
@@ -25,7 +25,7 @@ function boundsOf({ replicas, strategy }: Spec): { floor: number; ceiling: numbe
 interface Member {
   machine: Machine;
   isGone: boolean;
-  /** Since when, and until when, Drover had it on record as serving. */
+  /** Since when, and until when, it was a healthy Node that is to stay. */
   servingSince: number;
   servingUntil: number;
   /** When Drover chose to delete it while it served. */
@@ -45,6 +45,13 @@ interface Fleet {
   withinAt: number;
 }
 
+/** It replaces a machine by choice, and that one has not gone yet. */
+function launchedFirst({ members }: Fleet, { metadata: { annotations = {} } }: Machine): boolean {
+  const replaces = annotations[ANNOTATION.replaces];
+  if (replaces === undefined || REPAIRS.includes(annotations[ANNOTATION.replaceReason] ?? "")) return false;
+  return [...members.values()].some(({ machine, isGone }) => !isGone && machine.metadata.name === replaces);
+}
+
 /**
  * A deployment keeps within maxUnavailable and maxSurge.
  *
@@ -59,10 +66,12 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
   const specsSince = (fleet: Fleet, moment: number): Spec[] =>
     fleet.specs.filter(({ until }) => until >= moment - staleMs).map(({ spec }) => spec);
 
-  function isServing({ metadata, status }: Machine): boolean {
-    const isDoomed = /Warning|Stopped|Terminated/.test(status.interruption?.kind ?? "");
-    const isReadyOnRecord = status.conditions?.some(({ type, status }) => type === "Ready" && status === "True");
-    return !metadata.deletionTimestamp && !isDoomed && isReadyOnRecord === true;
+  function examine(member: Member): void {
+    const { machine, isGone } = member;
+    const isStaying = !isGone && !machine.metadata.deletionTimestamp && !isDoomedOnRecord(machine);
+    const serves = isStaying && isHealthy(machine, cluster.nodeOf(machine));
+    if (serves === (member.servingUntil === FOREVER)) return;
+    Object.assign(member, serves ? { servingSince: now(), servingUntil: FOREVER } : { servingUntil: now() });
   }
 
   /** A draining machine counts while it is a rollout that removed it, and no edit of the spec. */
@@ -107,7 +116,9 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     const maxReadyMs = Math.max(...specs.map((spec) => spec.minReadySeconds)) * 1000;
     Object.assign(victim, { takenAt: now(), takenUnder: specs });
     const isMarked = annotations?.[ANNOTATION.deleteMachine] !== undefined;
-    if (isMarked || victim.servingSince + maxReadyMs > since) return;
+    const ready = victim.machine.status.conditions?.find(({ type, status }) => type === "Ready" && status === "True");
+    const knownSince = Math.max(victim.servingSince, ready ? Date.parse(ready.lastTransitionTime) : FOREVER);
+    if (isMarked || knownSince + maxReadyMs > since) return;
 
     const hasServed = ({ machine, servingUntil, takenAt }: Member): boolean =>
       takenAt === undefined &&
@@ -120,7 +131,12 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
   }
 
   function checkCeiling(fleet: Fleet, { metadata }: Machine): void {
-    const ceiling = Math.max(...specsSince(fleet, fleet.withinAt).map((spec) => boundsOf(spec).ceiling));
+    // Launching first takes one machine more, even where the surge is nothing.
+    const least = [...fleet.members.values()].some((member) => launchedFirst(fleet, member.machine)) ? 1 : 0;
+    const ceilings = specsSince(fleet, fleet.withinAt).map((spec) =>
+      Math.max(boundsOf(spec).ceiling, spec.replicas + least),
+    );
+    const ceiling = Math.max(...ceilings);
     const count = surgeOf(fleet);
     if (count > ceiling) violate("surge", `creating ${metadata.name} made ${count} machines, of at most ${ceiling}`);
   }
@@ -132,10 +148,8 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     const { uid, annotations } = machine.metadata;
     const member = fleet.members.get(uid) ?? { machine, isGone, servingSince: FOREVER, servingUntil: -FOREVER };
     const wasServing = member.servingUntil === FOREVER;
-    const serves = !isGone && isServing(machine);
-    if (serves && !wasServing) member.servingSince = now();
-    if (serves || wasServing) member.servingUntil = serves ? FOREVER : now();
     fleet.members.set(uid, Object.assign(member, { machine, isGone }));
+    examine(member);
 
     if (!before && REPAIRS.includes(annotations?.[ANNOTATION.replaceReason] ?? "")) {
       for (const other of fleet.members.values()) {
@@ -150,6 +164,9 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
   onWrite(cluster, "nodes", ({ object: node }) => {
     const { providerID = "" } = node.spec;
     if (isReady(node) && !joined.has(providerID)) joined.set(providerID, now());
+    for (const fleet of fleets.values()) {
+      for (const member of fleet.members.values()) if (member.machine.spec.providerID === providerID) examine(member);
+    }
   });
 
   onWrite(cluster, "deployments", ({ object: deployment, before, isGone }) => {

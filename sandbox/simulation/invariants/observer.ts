@@ -1,4 +1,6 @@
 import type { KubeObject } from "../../../lib/api/common.ts";
+import type { Machine } from "../../../lib/api/machine.ts";
+import type { Node } from "../../../lib/kube/kinds.ts";
 import type { Instance, SimulatedAws } from "../../aws/types.ts";
 import type { ApiServer, Collection } from "../../kube/index.ts";
 import type { Change } from "../../kube/store.ts";
@@ -74,3 +76,14 @@ export function onWrite<N extends Name>(
 
 export const isUp = (instance: Instance | undefined): boolean =>
   instance?.state === "pending" || instance?.state === "running";
+
+/** Drover has been told that the instance is going, or has gone. */
+export const isDoomedOnRecord = ({ status }: Machine): boolean =>
+  /Warning|Stopped|Terminated/.test(status.interruption?.kind ?? "");
+
+/** By what the Node itself shows, which the Machine's status may not have caught up with. */
+export function isHealthy({ spec, status }: Machine, node: Node | undefined): boolean {
+  const shows = (wanted: { type: string; status: string }): boolean =>
+    node?.status.conditions?.some(({ type, status }) => type === wanted.type && status === wanted.status) ?? false;
+  return shows({ type: "Ready", status: "True" }) && !spec.unhealthyConditions?.some(shows) && !status.impairedSince;
+}
