@@ -179,7 +179,9 @@ function structuralSchemaOf(kind: Kind): z.core.JSONSchema.BaseSchema {
   return z.toJSONSchema(kind.schema, {
     target: "openapi-3.0",
     io: "input",
-    override({ jsonSchema }) {
+    override({ jsonSchema, zodSchema }) {
+      // CEL sees a default as it is written, before its own fields are defaulted.
+      if (zodSchema instanceof z.ZodPrefault) jsonSchema.default = zodSchema.parse(undefined);
       delete jsonSchema.propertyNames;
       if (jsonSchema["x-kubernetes-preserve-unknown-fields"]) delete jsonSchema.additionalProperties;
       if (jsonSchema["x-kubernetes-int-or-string"]) jsonSchema.anyOf = [{ type: "integer" }, { type: "string" }];

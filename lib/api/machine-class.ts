@@ -137,6 +137,7 @@ export const machineClass = z.object({
       ...commonStatus,
       resolved: resolvedClass.optional().describe("What the driver resolved the class to, when it was last valid."),
       userDataSecret: objectName.optional().describe("The immutable copy of the user-data Secret."),
+      userDataVersion: z.string().optional().describe("The resourceVersion of the Secret that was copied."),
     })
     .prefault({})
     .describe("Whether the class can launch, and with what."),

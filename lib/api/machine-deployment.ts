@@ -70,7 +70,8 @@ export const machineDeployment = z.object({
         .object({
           revision: count.describe("The revision that was asked for."),
           set: z.string().optional().describe("The set that is pinned. Absent once the pin has ended."),
-          templateHash: z.string().describe("The class and template at that moment."),
+          templateHash: z.string().optional().describe("The class and template at that moment."),
+          refusal: z.string().optional().describe("Why nothing was pinned."),
         })
         .optional()
         .describe("What became of spec.rollbackTo."),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { cel, count, type Kind, objectMeta, timestamp } from "./common.ts";
 import { fleetSpec, fleetStatus, selectorRules } from "./fleet.ts";
 import { launchStatus, pool } from "./launch-status.ts";
+import { providerIn } from "./machine.ts";
 import { classSnapshot } from "./machine-class.ts";
 import { API_VERSION } from "./names.ts";
 
@@ -31,12 +32,17 @@ export const machineSet = z.object({
       classSnapshot: classSnapshot
         .optional()
         .describe("The class as the deployment found it. Without it, each launch uses the class as it is then."),
-      draining: z
+      shrinking: z
         .boolean()
         .optional()
-        .describe("Set by an OnDelete deployment on its old sets: they create nothing, and the new set fills in."),
+        .describe("Set by an OnDelete deployment on its old sets: they do not replace a deleted Machine."),
     })
-    .meta(cel(...selectorRules))
+    .meta(
+      cel(...selectorRules, {
+        rule: `${providerIn("self.template.spec")} == ${providerIn("oldSelf.template.spec")}`,
+        message: "the template's provider is immutable",
+      }),
+    )
     .describe("The machines that are wanted."),
   status: z
     .object({

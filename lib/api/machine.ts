@@ -86,6 +86,10 @@ const templateFields = {
     .describe("Which notices replace the machine. A warning of reclamation always does."),
 };
 
+/** CEL for the provider of a machine's spec. */
+export const providerIn = (spec: string): string =>
+  `(has(${spec}.classRef) ? ${spec}.classRef.provider : ${spec}.class.provider)`;
+
 const oneClass = { rule: "has(self.classRef) != has(self.class)", message: "set exactly one of classRef and class" };
 
 export const machineTemplate = z.object({
@@ -115,6 +119,7 @@ export type InterruptionKind = z.infer<typeof interruptionKind>;
 const interruption = z.object({
   kind: interruptionKind.describe("What the provider announced or did."),
   noticedAt: timestamp.describe("When Drover learned of it."),
+  cause: z.string().optional().describe("The provider's own explanation."),
   deadline: timestamp.optional().describe("When the provider acts."),
 });
 export type Interruption = z.infer<typeof interruption>;
@@ -148,7 +153,7 @@ export const machine = z.object({
           message: "providerID cannot change once it is set",
         },
         {
-          rule: "(has(self.classRef) ? self.classRef.provider : self.class.provider) == (has(oldSelf.classRef) ? oldSelf.classRef.provider : oldSelf.class.provider)",
+          rule: `${providerIn("self")} == ${providerIn("oldSelf")}`,
           message: "the provider is immutable",
         },
       ),

@@ -33,6 +33,8 @@ export const ANNOTATION = {
   /** On a deployment's template: any new value rolls it, onto the newest image. */
   restartedAt: "drover.io/restarted-at",
   launchedAt: "drover.io/launched-at",
+  /** The UID of the Machine that a launch bound, which a copy of that Machine does not have. */
+  boundTo: "drover.io/bound-to",
   replaces: "drover.io/replaces",
   replaceReason: "drover.io/replace-reason",
   templateHash: "drover.io/template-hash",

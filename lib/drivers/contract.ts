@@ -76,6 +76,8 @@ export interface Notice {
   kind: InterruptionKind;
   /** When the provider acts, in epoch milliseconds. */
   deadline?: number;
+  /** The provider's own explanation, for people. */
+  cause?: string;
 }
 
 export interface CreateRequest<Spec> {

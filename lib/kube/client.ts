@@ -18,7 +18,7 @@ export interface Patch extends JsonObject {
 }
 
 export interface WriteOptions {
-  /** Drops the resourceVersion precondition, for a field that has one writer and guards nothing. The UID still holds. */
+  /** Drops the resourceVersion precondition, for a field that has one writer and guards nothing. */
   unguarded?: boolean;
 }
 
@@ -72,7 +72,7 @@ export function createKube(options: KubeOptions): Kube {
     patch: Patch,
     { unguarded }: WriteOptions = {},
   ): Promise<T> {
-    const guard = unguarded ? { uid: metadata.uid } : { resourceVersion: metadata.resourceVersion };
+    const guard = unguarded ? {} : { resourceVersion: metadata.resourceVersion };
     const accept = acceptOf(kind, "PartialObjectMetadata");
     const request = { method: "PATCH", path, accept, contentType: "application/merge-patch+json" } as const;
     return kind.schema.parse(await send(request, { ...patch, metadata: { ...patch.metadata, ...guard } }));

@@ -11,28 +11,28 @@ import { describe, type Incoming, readBatch } from "./inbox.ts";
 import { digest } from "./keys.ts";
 import type { Change, Interest, LoopsOf, Runnable } from "./loop.ts";
 import { controlOf } from "./step.ts";
+import { slotAfter } from "./timers.ts";
 
 const WINDOW_MS = 300_000;
 const OVERLAP_MS = 20_000;
 const RESERVE_MS = 5000;
 const SHARD_SIZE = 50;
 
-const relayMessage = z.object({ version: z.literal(1), windowEnd: z.int(), clusters: z.array(z.string()) });
+const relayMessage = z.object({ version: z.literal(1), until: z.int(), clusters: z.array(z.string()) });
 
 /**
- * Every tick asks for the current window, and for the next when it is near, and the queue keeps the first of each.
- * A shard whose members change starts afresh, so a new cluster is watched from the next tick.
+ * Every tick asks for the current window, and the queue keeps the first. Ticks come at any second of their period, so
+ * a relay runs until a little after the first tick of the next window. A shard whose members change starts afresh.
  */
-export function relayStarts(clusters: Cluster[], now: number): Outgoing[] {
-  const windowEnd = (Math.floor(now / WINDOW_MS) + 1) * WINDOW_MS;
+export function relayStarts(clusters: Cluster[], now: number, tickMs: number): Outgoing[] {
+  const windowEnd = slotAfter(now, WINDOW_MS);
+  const until = windowEnd + (now % tickMs) + OVERLAP_MS;
   const names = clusters.map(({ name }) => name).sort();
   return Array.from({ length: Math.ceil(names.length / SHARD_SIZE) }, (_, shard) => {
-    const body = JSON.stringify({
-      version: 1,
-      windowEnd,
-      clusters: names.slice(shard * SHARD_SIZE, (shard + 1) * SHARD_SIZE),
-    });
-    return { queue: "relay", body, group: digest(body), deduplicationId: digest(body) };
+    const members = names.slice(shard * SHARD_SIZE, (shard + 1) * SHARD_SIZE);
+    const id = digest(JSON.stringify([windowEnd, members]));
+    const body = JSON.stringify({ version: 1, until, clusters: members });
+    return { queue: "relay", body, group: id, deduplicationId: id };
   });
 }
 
@@ -45,7 +45,7 @@ export async function relay(host: Host, loopsOf: LoopsOf, batch: Incoming[], rem
 
   await Promise.all(
     readable.map(async ({ message }) => {
-      const ms = Math.min(message.windowEnd + OVERLAP_MS, latest) - clock.now();
+      const ms = Math.min(message.until, latest) - clock.now();
       if (ms <= 0) return;
       host.count("RelayWindows", 1);
       const window = new AbortController();
@@ -75,6 +75,7 @@ async function relayCluster(
     const servers = { control: await controlOf(host, cluster), workload: cluster };
     const watches = byWatch(loops);
     const listed = new Set<Interest>();
+    if (watches.length === 0) host.log.info("watching", { cluster: name });
 
     for (const interests of watches) {
       const [first] = interests;

@@ -13,5 +13,5 @@ export async function tick(host: Host, loopsOf: LoopsOf): Promise<void> {
     ]),
   );
   host.count("ClustersRegistered", clusters.length);
-  await host.send([...relayStarts(clusters, host.clock.now()), ...keys]);
+  await host.send([...relayStarts(clusters, host.clock.now(), host.sweepSeconds * 1000), ...keys]);
 }

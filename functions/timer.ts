@@ -1,0 +1,12 @@
+import { createHost } from "../lib/hosting/host.ts";
+import { lazily, type SqsHandler, sqsHandler } from "../lib/hosting/lambda.ts";
+import { livePlatform } from "../lib/hosting/live.ts";
+import type { Platform } from "../lib/hosting/platform.ts";
+import { releaseTimers } from "../lib/runtime/timers.ts";
+
+export function createHandler(platform: Platform): SqsHandler {
+  const host = createHost(platform);
+  return sqsHandler(platform, (batch) => releaseTimers(host, batch));
+}
+
+export const handler: SqsHandler = lazily(() => createHandler(livePlatform()));

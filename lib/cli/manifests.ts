@@ -1,0 +1,74 @@
+import { type Command, Option } from "commander";
+import { stringify } from "yaml";
+import { customResourceDefinitions, type KubeManifest, NEVER_PRUNE } from "../api/crd.ts";
+import { DEFAULT_NAMESPACE } from "../api/names.ts";
+import type { Permission } from "../loops/loop.ts";
+import { rbacFor } from "../loops/rbac.ts";
+import { loopProblems, selectedLoops } from "../loops/selection.ts";
+import { UsageError } from "./usage.ts";
+
+export interface ManifestOptions {
+  namespace?: string;
+  loops?: string[];
+  /** Under a hub: `control` is what the hub needs, and `workload` what the cluster itself does. */
+  only?: "control" | "workload";
+}
+
+export function manifestsFor({
+  namespace = DEFAULT_NAMESPACE,
+  loops = ["*"],
+  only,
+}: ManifestOptions = {}): KubeManifest[] {
+  const rbac = (...scopes: Permission["scope"][]): KubeManifest[] => rbacFor(selectedLoops(loops), namespace, scopes);
+  const control = (): KubeManifest[] => [
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace, annotations: { ...NEVER_PRUNE } } },
+    ...customResourceDefinitions(),
+    ...rbac("namespace", "control"),
+  ];
+  return [
+    ...(only === "workload" ? [] : control()),
+    ...(only === "control" ? [] : rbac("workload", "kube-system", "kube-public")),
+  ];
+}
+
+interface Flags {
+  namespace: string;
+  loops: string;
+  only?: ManifestOptions["only"];
+  output: "yaml" | "json";
+}
+
+export function addManifestsCommand(program: Command): void {
+  program
+    .command("manifests")
+    .description("Print the namespace, CRDs and RBAC that a cluster needs, for kubectl apply.")
+    .option("-n, --namespace <name>", "the namespace of the cluster's resources", DEFAULT_NAMESPACE)
+    .option("--loops <list>", "the cluster's loops, as in drover.yaml", "*")
+    .addOption(
+      new Option("--only <part>", "under a hub: the hub's part, or the cluster's").choices(["control", "workload"]),
+    )
+    .addOption(new Option("-o, --output <format>", "the format").choices(["yaml", "json"]).default("yaml"))
+    .action(({ namespace, loops, only, output }: Flags) => {
+      if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(namespace)) {
+        throw new UsageError(
+          `--namespace: ${JSON.stringify(namespace)} is not a namespace's name: use up to 63 lower-case letters, digits and dashes`,
+        );
+      }
+      const terms = loops
+        .split(",")
+        .map((term) => term.trim())
+        .filter(Boolean);
+      const [problem] = loopProblems(terms);
+      if (problem) throw new UsageError(`--loops: ${problem}`);
+
+      const items = manifestsFor({ namespace, loops: terms, only });
+      // kubectl reads YAML 1.1, in which a bare `on` or `no` is not a string.
+      const documents = () =>
+        items.map((item) => stringify(item, { aliasDuplicateObjects: false, version: "1.1", lineWidth: 0 }));
+      process.stdout.write(
+        output === "json"
+          ? `${JSON.stringify({ apiVersion: "v1", kind: "List", items }, null, 2)}\n`
+          : documents().join("---\n"),
+      );
+    });
+}

@@ -1,0 +1,192 @@
+import { type Machine, Machines } from "../../api/machine.ts";
+import { type MachineClass, MachineClasses } from "../../api/machine-class.ts";
+import { type MachineDeployment, MachineDeployments } from "../../api/machine-deployment.ts";
+import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
+import { LABEL } from "../../api/names.ts";
+import { ConfigMaps, SecretNames, Secrets, ServiceCIDRs } from "../../kube/kinds.ts";
+import { interest, type Wake } from "../../runtime/loop.ts";
+import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import type { Loop, Snapshot } from "../loop.ts";
+import { finding, holding, observed, stalledBy, writeStatus } from "../shared/conditions.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { hasTurned } from "../shared/heartbeat.ts";
+import {
+  controllerOf,
+  hold,
+  intentOf,
+  isDeleting,
+  isHeld,
+  isPaused,
+  labelOf,
+  listed,
+  nameOf,
+  release,
+} from "../shared/objects.ts";
+import { toClass, toDeployment, toLaunchOf, toLaunchOfSet, toOwnerOf } from "../shared/targets.ts";
+import { problemIn } from "./problem.ts";
+import { resolve } from "./resolve.ts";
+import { ensureCopy, holdSource, tidySecrets, unusedSecrets } from "./secrets.ts";
+import { readSecret, render, textOf } from "./user-data.ts";
+
+/** How soon a new image behind a reference, or a change to the subnets, is noticed. */
+const RECHECK_MS = 600_000;
+const SECRET_PREFIX = "secret/";
+/** Only its length matters: the user data is rendered to be checked, and thrown away. */
+const SPECIMEN_TOKEN = "000000.0000000000000000";
+
+export const classLoop: Loop = {
+  name: "class",
+  side: "provider",
+  step: (step, name) =>
+    name.startsWith(SECRET_PREFIX) ? secretStep(step, name.slice(SECRET_PREFIX.length)) : classStep(step, name),
+  due,
+  permissions: [
+    { scope: "namespace", kind: MachineClasses, verbs: ["get", "list", "watch", "patch"] },
+    { scope: "namespace", kind: MachineClasses, subresource: "status", verbs: ["patch"] },
+    { scope: "namespace", kind: MachineDeployments, verbs: ["list"] },
+    { scope: "namespace", kind: MachineSets, verbs: ["list"] },
+    { scope: "namespace", kind: Machines, verbs: ["list"] },
+    { scope: "namespace", kind: Secrets, verbs: ["get", "list", "watch", "create", "patch", "delete"] },
+    { scope: "kube-public", kind: ConfigMaps, verbs: ["get"], names: ["cluster-info"] },
+    { scope: "workload", kind: ServiceCIDRs, verbs: ["get"] },
+  ],
+  interests: [
+    interest({
+      kind: MachineClasses,
+      side: "control",
+      fingerprint: (found) => intentOf(found),
+      wakes: (found, change) => (change === "Deleted" ? [] : [toClass(nameOf(found), found.spec.provider)]),
+    }),
+    interest({
+      kind: SecretNames,
+      side: "control",
+      label: LABEL.userData,
+      fingerprint: ({ metadata }) => metadata.resourceVersion,
+      wakes: (secret, change, { providers }) =>
+        change === "Changed" && labelOf(secret, LABEL.userData) === "source"
+          ? providers.slice(0, 1).map(({ name }) => toClass(SECRET_PREFIX + nameOf(secret), name))
+          : [],
+    }),
+  ],
+};
+
+async function classStep(step: Step, name: string): Promise<Outcome> {
+  const read = await step.control.get(MachineClasses, name);
+  if (!read || read.spec.provider !== cloudOf(step).driver.name || isPaused(read)) return DONE;
+  const found = await hold(step.control, MachineClasses, read);
+
+  const users = isDeleting(found) ? usersOf(name, await everyone(step)) : [];
+  if (isDeleting(found) && users.length === 0) {
+    await release(step.control, MachineClasses, found);
+    await tidySecrets(step);
+    return DONE;
+  }
+
+  const { problem, ...facts } = await examine(step, found);
+  const findings = [
+    problem
+      ? finding("Ready", false, problem.reason, problem.message)
+      : finding("Ready", true, "Resolved", "the class can launch"),
+    stalledBy(problem),
+    ...(users.length > 0
+      ? [finding("Terminating", true, "InUse", `waiting until ${listed(users)} no longer use it`)]
+      : []),
+  ];
+  const status = { ...found.status, ...facts, ...observed(found, findings, step.now()) };
+  if ((await writeStatus(step, MachineClasses, found, status)) !== found)
+    step.wake(...toUsersOf(found, await everyone(step)));
+  return users.length > 0 ? { every: 5000 } : DONE;
+}
+
+/** What the class resolves to, or what is wrong with it. An error that may pass is thrown, and changes no status. */
+async function examine(step: Step, { spec }: MachineClass) {
+  const { bootstrap } = spec;
+  try {
+    const resolved = await resolve(step, spec);
+    const reference = bootstrap?.userDataSecretRef;
+    const secret = reference && (await readSecret(step, reference.name));
+    const userDataVersion = secret && (await holdSource(step, secret)).metadata.resourceVersion;
+    const text = secret && textOf(secret, reference.key);
+    if (bootstrap) await render(step, { bootstrap, userData: text, token: SPECIMEN_TOKEN });
+    return {
+      problem: undefined,
+      resolved,
+      userDataVersion,
+      userDataSecret: text === undefined ? undefined : await ensureCopy(step, text),
+    };
+  } catch (error) {
+    const problem = problemIn(error);
+    if (!problem) throw error;
+    return { problem };
+  }
+}
+
+/** A held Secret has changed, or is no longer needed. */
+async function secretStep(step: Step, name: string): Promise<Outcome> {
+  const classes = await step.control.list(MachineClasses);
+  const readers = classes.filter(({ spec }) => spec.bootstrap?.userDataSecretRef?.name === name);
+  step.wake(...readers.map((reader) => toClass(nameOf(reader), reader.spec.provider)));
+  if (readers.length === 0) await tidySecrets(step);
+  return DONE;
+}
+
+interface Everyone {
+  deployments: MachineDeployment[];
+  sets: MachineSet[];
+  machines: Machine[];
+}
+
+async function everyone({ control }: Step): Promise<Everyone> {
+  const [deployments, sets, machines] = await Promise.all([
+    control.list(MachineDeployments),
+    control.list(MachineSets),
+    control.list(Machines, { labels: { [LABEL.deployment]: false } }),
+  ]);
+  return { deployments, sets, machines };
+}
+
+const names = (name: string) => (user: MachineDeployment | MachineSet) =>
+  user.spec.template.spec.classRef?.name === name;
+
+/** A deployment's sets carry their own snapshot, so they need the class only as long as they have machines. */
+function usersOf(name: string, { deployments, sets, machines }: Everyone): string[] {
+  return [
+    ...deployments.filter(names(name)).map((user) => `MachineDeployment ${nameOf(user)}`),
+    ...sets
+      .filter((set) => names(name)(set) && (!controllerOf(set) || set.spec.replicas + set.status.replicas > 0))
+      .map((user) => `MachineSet ${nameOf(user)}`),
+    ...machines.filter(({ spec }) => spec.classRef?.name === name).map((user) => `Machine ${nameOf(user)}`),
+  ];
+}
+
+function toUsersOf(found: MachineClass, { deployments, sets, machines }: Everyone): Wake[] {
+  const name = nameOf(found);
+  return [
+    ...toOwnerOf(found),
+    ...deployments.filter(names(name)).map((deployment) => toDeployment(nameOf(deployment))),
+    ...sets.filter((set) => names(name)(set) && !set.spec.classSnapshot).map(toLaunchOfSet),
+    ...machines.filter(({ spec }) => spec.classRef?.name === name && !spec.providerID).map(toLaunchOf),
+  ];
+}
+
+function due({ cluster, classes, sets, secrets, now, previousSweep }: Snapshot): Wake[] {
+  const held = new Map(secrets.map((secret) => [nameOf(secret), secret]));
+  const hasWork = (found: MachineClass): boolean => {
+    const source = held.get(found.spec.bootstrap?.userDataSecretRef?.name ?? "");
+    const copy = held.get(found.status.userDataSecret ?? "");
+    const isStale =
+      found.spec.bootstrap?.userDataSecretRef &&
+      (!copy || source?.metadata.resourceVersion !== found.status.userDataVersion);
+    if (isStale || isDeleting(found) || !isHeld(found) || !holding(found, "Ready")) return true;
+    if (found.status.observedGeneration !== found.metadata.generation) return true;
+    return hasTurned(found.metadata.uid, RECHECK_MS, previousSweep, now);
+  };
+  const [unused] = unusedSecrets(secrets, classes, sets, now);
+  const [provider] = cluster.providers;
+  return [
+    ...classes
+      .filter((found) => !isPaused(found) && hasWork(found))
+      .map((found) => toClass(nameOf(found), found.spec.provider)),
+    ...(unused && provider ? [toClass(SECRET_PREFIX + nameOf(unused), provider.name)] : []),
+  ];
+}

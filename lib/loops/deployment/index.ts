@@ -1,0 +1,87 @@
+import { Machines } from "../../api/machine.ts";
+import { MachineClasses } from "../../api/machine-class.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachineSets } from "../../api/machine-set.ts";
+import { GROUP, LABEL } from "../../api/names.ts";
+import { CustomResourceDefinitions, Leases, Nodes } from "../../kube/kinds.ts";
+import { interest, type Wake } from "../../runtime/loop.ts";
+import { stateOf } from "../class/snapshot.ts";
+import type { Loop, Snapshot } from "../loop.ts";
+import { differs } from "../shared/conditions.ts";
+import { groupBy, intentOf, isDeleting, isHeld, isPaused, labelOf, nameOf } from "../shared/objects.ts";
+import { soon, toDeployment, toOwnerOf } from "../shared/targets.ts";
+import { capacityPatchFor } from "./capacity.ts";
+import { planDeployment } from "./plan.ts";
+import { classRefOf, setPatchesFor } from "./sets.ts";
+import { statusOf } from "./status.ts";
+import { deploymentStep, inlinePatchFor, isStray, KINDS } from "./step.ts";
+
+export const deploymentLoop: Loop = {
+  name: "deployment",
+  side: "core",
+  step: deploymentStep,
+  due,
+  permissions: [
+    { scope: "namespace", kind: MachineDeployments, verbs: ["get", "list", "watch", "patch"] },
+    { scope: "namespace", kind: MachineDeployments, subresource: "status", verbs: ["patch"] },
+    { scope: "namespace", kind: MachineSets, verbs: ["list", "watch", "create", "patch", "delete"] },
+    { scope: "namespace", kind: MachineClasses, verbs: ["get", "create", "patch"] },
+    { scope: "namespace", kind: Machines, verbs: ["list"] },
+    { scope: "namespace", kind: Leases, verbs: ["get"] },
+    { scope: "workload", kind: Nodes, verbs: ["list"] },
+    {
+      scope: "control",
+      kind: CustomResourceDefinitions,
+      verbs: ["get"],
+      names: KINDS.map(({ plural }) => `${plural}.${GROUP}`),
+    },
+  ],
+  interests: [
+    interest({
+      kind: MachineDeployments,
+      side: "control",
+      fingerprint: intentOf,
+      wakes: (deployment, change) => (change === "Deleted" ? [] : [toDeployment(nameOf(deployment))]),
+    }),
+    interest({
+      kind: MachineSets,
+      side: "control",
+      fingerprint: (set) => [isDeleting(set), set.spec.replicas],
+      wakes: (set) => toOwnerOf(set).map((wake) => soon(wake, set.spec.replicas)),
+    }),
+  ],
+};
+
+function due({ cluster, classes, deployments, sets, machines, now }: Snapshot): Wake[] {
+  const providers = cluster.providers.map(({ name }) => name);
+  const setsOf = groupBy(sets, (set) => labelOf(set, LABEL.deployment));
+  const machinesOf = groupBy(machines, (machine) => labelOf(machine, LABEL.deployment));
+
+  return deployments
+    .filter((deployment) => {
+      if (isPaused(deployment)) return false;
+      if (isDeleting(deployment) || !isHeld(deployment)) return true;
+      const name = nameOf(deployment);
+      const reference = classRefOf(deployment);
+      const found = classes.find((each) => nameOf(each) === reference.name);
+      if (deployment.spec.template.spec.class && (!found || inlinePatchFor(deployment, found))) return true;
+
+      const { snapshot, problem } = stateOf(reference, found);
+      const view = {
+        deployment,
+        sets: setsOf.get(name) ?? [],
+        machines: machinesOf.get(name) ?? [],
+        class: { snapshot, problem },
+        providers,
+        now,
+      };
+      const plan = planDeployment(view);
+      if (plan.creation || plan.expired.length > 0 || setPatchesFor(view, plan).length > 0 || view.sets.some(isStray))
+        return true;
+      return (
+        differs(deployment, statusOf(view, plan).status) ||
+        (snapshot && !problem && capacityPatchFor(deployment, snapshot.resolved))
+      );
+    })
+    .map((deployment) => toDeployment(nameOf(deployment)));
+}

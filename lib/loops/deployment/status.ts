@@ -1,0 +1,145 @@
+import type { MachineDeployment } from "../../api/machine-deployment.ts";
+import { iso } from "../../runtime/clock.ts";
+import {
+  conditionOf,
+  type Explanation,
+  type Finding,
+  finding,
+  holding,
+  observed,
+  stalledBy,
+} from "../shared/conditions.ts";
+import { availableAt } from "../shared/facts.ts";
+import { countsOf } from "../shared/fleet-status.ts";
+import { controllerOf, isDeleting, isOwnedBy, nameOf, nextOf, some, sum, timeOf } from "../shared/objects.ts";
+import { limitsOf } from "../shared/policy.ts";
+import type { DeploymentPlan, DeploymentView } from "./plan.ts";
+import { imageOf } from "./revisions.ts";
+import { currentRevision } from "./sets.ts";
+import { footprintOf } from "./tally.ts";
+
+type Status = MachineDeployment["status"];
+
+export const ROLLED_OUT = "RolloutComplete";
+export const OVERDUE = "ProgressDeadlineExceeded";
+
+export function statusOf(view: DeploymentView, plan: DeploymentPlan): { status: Status; at?: number } {
+  const { deployment, now } = view;
+  const { spec } = deployment;
+  const uids = new Set(view.sets.filter((set) => isOwnedBy(set, deployment)).map(({ metadata }) => metadata.uid));
+  const machines = view.machines.filter((machine) => uids.has(controllerOf(machine)?.uid ?? ""));
+  // While the class cannot say what is wanted, the newest set stands for it.
+  const newest = (plan.current ?? plan.tallies.at(-1))?.set;
+  const counts = countsOf(machines, spec, now);
+  const numbers = {
+    ...counts,
+    updatedReplicas: machines.filter((machine) => newest && isOwnedBy(machine, newest) && !isDeleting(machine)).length,
+    unavailableReplicas: Math.max(0, spec.replicas - counts.availableReplicas),
+    revision: currentRevision(plan),
+  };
+
+  const active = plan.tallies.flatMap(({ set, want }) => (set && want > 0 ? [set] : [])).reverse();
+  const ofSets = (type: string) => active.map((set) => holding(set, type)).find((condition) => condition !== undefined);
+  const launching = active
+    .map((set) => conditionOf(set, "Ready"))
+    .find((ready) => ready?.reason === "WaitingForCapacity");
+
+  const oldLeft = sum(
+    plan.tallies.filter((tally) => tally !== plan.current),
+    footprintOf,
+  );
+  const isFilled =
+    counts.availableReplicas >= spec.replicas && sum(plan.tallies, ({ members }) => members.length) === spec.replicas;
+  const isComplete = isFilled && oldLeft === 0 && plan.isRolling && !plan.creation;
+  const progress = progressOf(view, plan, numbers, { isComplete, hasOld: oldLeft > 0 });
+  // Lack of capacity is nobody's to fix, so it never stalls a rollout, however overdue.
+  const stalled =
+    plan.problem ??
+    ofSets("Stalled") ??
+    (progress.finding?.reason === OVERDUE && !launching ? progress.finding : undefined);
+
+  const summary = `${counts.availableReplicas} of ${spec.replicas} machines are available`;
+  const isMoving = plan.isRolling && oldLeft > 0 && spec.strategy.type !== "OnDelete";
+  const isReady = isFilled && !isMoving && !plan.creation && plan.current !== undefined && !plan.problem;
+  const waiting: Explanation = stalled ??
+    (plan.current ? undefined : { reason: "WaitingForClass", message: "waiting for the class to be checked" }) ??
+    launching ??
+    (isMoving ? progress.finding : undefined) ?? { reason: "WaitingForMachines", message: summary };
+  const hasMinimum = counts.availableReplicas >= spec.replicas - limitsOf(deployment).unavailable;
+  const blocked = ofSets("RepairsBlocked");
+
+  const findings = [
+    isReady
+      ? finding("Ready", true, "MachinesAvailable", summary)
+      : finding("Ready", false, waiting.reason, waiting.message),
+    finding("Available", hasMinimum, hasMinimum ? "MinimumAvailable" : "TooFewAvailable"),
+    progress.finding,
+    stalledBy(stalled),
+    plan.held && finding("RolloutHeld", true, plan.held.reason, plan.held.message),
+    blocked && finding("RepairsBlocked", true, blocked.reason, blocked.message),
+    imageFinding(view, plan),
+  ].filter((each) => each !== undefined);
+
+  return {
+    status: {
+      ...numbers,
+      ...observed(deployment, findings, now),
+      progressedAt: progress.progressedAt,
+      scaledTo: spec.replicas,
+      scalingDown: some(plan.scalingDown),
+      rollback: plan.rollback,
+    },
+    at: nextOf(now, [
+      progress.deadline,
+      plan.opensAt,
+      ...machines.map((machine) => availableAt(machine, spec.minReadySeconds)),
+    ]),
+  };
+}
+
+type Numbers = Pick<Status, "replicas" | "updatedReplicas" | "availableReplicas" | "revision">;
+
+/** A rollout lasts from a new revision until all its machines are available and the old ones are gone. */
+function progressOf(
+  { deployment, now }: DeploymentView,
+  plan: DeploymentPlan,
+  numbers: Numbers,
+  { isComplete, hasOld }: { isComplete: boolean; hasOld: boolean },
+): { finding?: Finding; progressedAt?: string; deadline?: number } {
+  const { spec, status: before } = deployment;
+  if (plan.held) return { finding: finding("Progressing", false, plan.held.reason, plan.held.message) };
+  if (!plan.isRolling) {
+    const last = conditionOf(deployment, "Progressing");
+    return { finding: last && { ...last, holds: last.status === "True" }, progressedAt: before.progressedAt };
+  }
+
+  const isNew = numbers.revision !== before.revision;
+  if (isComplete || !(isNew || hasOld || before.progressedAt)) {
+    return { finding: finding("Progressing", true, ROLLED_OUT, `revision ${numbers.revision} is rolled out`) };
+  }
+  const message = `revision ${numbers.revision}: ${numbers.updatedReplicas} of ${spec.replicas} machines are updated, and ${numbers.availableReplicas} are available`;
+  if (hasOld && spec.strategy.type === "OnDelete")
+    return { finding: finding("Progressing", true, "WaitingForDeletions", message) };
+
+  const hasMoved =
+    numbers.updatedReplicas > before.updatedReplicas ||
+    numbers.availableReplicas > before.availableReplicas ||
+    numbers.replicas - numbers.updatedReplicas < before.replicas - before.updatedReplicas;
+  const progressedAt = isNew || hasMoved ? iso(now) : (before.progressedAt ?? iso(now));
+  const deadline = timeOf(progressedAt) + spec.progressDeadlineSeconds * 1000;
+  if (now < deadline) return { finding: finding("Progressing", true, "RollingOut", message), progressedAt, deadline };
+  return {
+    finding: finding("Progressing", false, OVERDUE, `no progress for ${spec.progressDeadlineSeconds}s; ${message}`),
+    progressedAt,
+  };
+}
+
+function imageFinding(view: DeploymentView, { current, tallies, rollback }: DeploymentPlan): Finding | undefined {
+  const set = current?.set ?? tallies.findLast((tally) => tally.set)?.set;
+  const [pinned, newest] = [set && imageOf(set), view.class.snapshot?.resolved.image?.id];
+  if (!set || !pinned || !newest) return undefined;
+  const isSameTemplate = current?.set !== undefined && rollback?.set !== nameOf(set);
+  if (pinned === newest || !isSameTemplate) return finding("ImageOutdated", false, "ImageCurrent");
+  const message = `the machines run ${pinned}, and the class now resolves to ${newest}; a restart rolls them`;
+  return finding("ImageOutdated", true, "NewerImage", message);
+}

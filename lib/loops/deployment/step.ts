@@ -1,0 +1,180 @@
+import { Machines } from "../../api/machine.ts";
+import { type MachineClass, MachineClasses } from "../../api/machine-class.ts";
+import { type MachineDeployment, MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachineLaunches } from "../../api/machine-launch.ts";
+import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
+import { ANNOTATION, GROUP, LABEL, SCHEMA_REVISION } from "../../api/names.ts";
+import { CustomResourceDefinitions } from "../../kube/kinds.ts";
+import { type JsonObject, mergePatchBetween } from "../../kube/merge-patch.ts";
+import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import { stateOf } from "../class/snapshot.ts";
+import { announce, conditionOf, finding, holding, observed, stalledBy, writeStatus } from "../shared/conditions.ts";
+import {
+  adopt,
+  annotationOf,
+  controllerOf,
+  hold,
+  isDeleting,
+  isHeld,
+  isOrphaning,
+  isOwnedBy,
+  isPaused,
+  nameOf,
+  referenceTo,
+  release,
+  sum,
+} from "../shared/objects.ts";
+import { recheck } from "../shared/recheck.ts";
+import { toClass, toLaunchOfSet, toSet } from "../shared/targets.ts";
+import { capacityPatchFor } from "./capacity.ts";
+import { type DeploymentPlan, type DeploymentView, planDeployment } from "./plan.ts";
+import { classRefOf, currentRevision, newSetFor, setPatchesFor } from "./sets.ts";
+import { ROLLED_OUT, statusOf } from "./status.ts";
+import { wantedIn } from "./tally.ts";
+
+export const KINDS = [MachineClasses, Machines, MachineSets, MachineDeployments, MachineLaunches];
+
+export async function deploymentStep(step: Step, name: string): Promise<Outcome> {
+  const read = await step.control.get(MachineDeployments, name);
+  if (!read || isPaused(read) || (isDeleting(read) && !isHeld(read))) return DONE;
+  const deployment = await hold(step.control, MachineDeployments, read);
+
+  // Owners are read before what they own, so whatever a status says has been done is seen.
+  const labels = { [LABEL.deployment]: name };
+  const sets = await adoptStrays(step, deployment, await step.control.list(MachineSets, { labels }));
+  if (isDeleting(deployment)) return dissolve(step, deployment, sets);
+  const [machines, found] = await Promise.all([step.control.list(Machines, { labels }), readClass(step, deployment)]);
+
+  const providers = step.cluster.providers.map((provider) => provider.name);
+  const seen = {
+    deployment,
+    sets,
+    machines,
+    providers,
+    class: stateOf(classRefOf(deployment), found),
+    now: step.now(),
+  };
+  const view = await withWhatItNeeds(step, seen, planDeployment(seen));
+  const plan = planDeployment(view);
+
+  // The status goes first: it records which Machines a scale-down takes and which set a rollback means.
+  const { status, at } = statusOf(view, plan);
+  const written = await writeStatus(step, MachineDeployments, deployment, status);
+  announceChanges(step, deployment, written);
+  await act(step, view, plan);
+
+  const capacity =
+    view.class.snapshot && !view.class.problem && capacityPatchFor(written, view.class.snapshot.resolved);
+  if (capacity) await step.control.patch(MachineDeployments, written, capacity);
+  return { at };
+}
+
+/** Adds the reads that only some plans need: what the Nodes say now, the cluster's total, and the CRDs' age. */
+async function withWhatItNeeds(step: Step, view: DeploymentView, plan: DeploymentPlan): Promise<DeploymentView> {
+  const { deployment, sets } = view;
+  const isSplit = plan.tallies.filter(({ members, want }) => members.length + want > 0).length > 1;
+  const shrinks = isSplit && plan.tallies.some(({ set, want }) => set && want < set.spec.replicas);
+  const grows = wantedIn(plan.tallies) > sum(sets, ({ spec }) => spec.replicas);
+  const startsRollout = sets.length > 0 && (plan.creation || currentRevision(plan) !== deployment.status.revision);
+  const others = async (): Promise<number> =>
+    sum(await step.control.list(MachineSets), (set) => (isOwnedBy(set, deployment) ? 0 : set.spec.replicas));
+
+  const [machines, replicasElsewhere, outdatedCRDs] = await Promise.all([
+    shrinks ? recheck(step, view.machines) : view.machines,
+    grows ? others() : undefined,
+    startsRollout ? findOutdatedCRDs(step) : undefined,
+  ]);
+  return { ...view, machines, replicasElsewhere, outdatedCRDs, now: step.now() };
+}
+
+/** Older CRDs drop fields that they do not know, which would read as an edit and roll the machines. */
+async function findOutdatedCRDs({ control }: Step): Promise<string[]> {
+  const names = KINDS.map(({ plural }) => `${plural}.${GROUP}`);
+  const crds = await Promise.all(names.map((name) => control.get(CustomResourceDefinitions, name)));
+  return names.filter(
+    (_, i) => !(Number(crds[i] && annotationOf(crds[i], ANNOTATION.schemaRevision)) >= SCHEMA_REVISION),
+  );
+}
+
+async function act(step: Step, view: DeploymentView, plan: DeploymentPlan): Promise<void> {
+  for (const { set, patch } of setPatchesFor(view, plan)) {
+    const patched = await step.control.patch(MachineSets, set, patch);
+    step.wake(toSet(nameOf(set)), ...(patched.status.launch?.error ? [toLaunchOfSet(patched)] : []));
+  }
+  const manifest = newSetFor(view, plan);
+  const created = manifest && (await step.control.create(MachineSets, manifest));
+  if (created) step.wake(toSet(nameOf(created)));
+  for (const set of plan.expired) await step.control.delete(MachineSets, set, { ifUnchanged: true });
+
+  // Budgets, windows and the pause are the deployment's, and its sets act on them.
+  if (view.deployment.status.observedGeneration !== view.deployment.metadata.generation) {
+    step.wake(...view.sets.filter(({ spec }) => spec.replicas > 0).map((set) => toSet(nameOf(set))));
+  }
+}
+
+/** A set that was restored, or left by `--cascade=orphan`, still carries the name of its deployment. */
+export const isStray = (set: MachineSet): boolean =>
+  !controllerOf(set) && !isDeleting(set) && annotationOf(set, ANNOTATION.templateHash) !== undefined;
+
+function adoptStrays(step: Step, deployment: MachineDeployment, sets: MachineSet[]): Promise<MachineSet[]> {
+  const owner = referenceTo(MachineDeployments, deployment);
+  return Promise.all(
+    sets.map((set) => (isStray(set) && !isDeleting(deployment) ? adopt(step.control, MachineSets, set, owner) : set)),
+  );
+}
+
+/** The patch that makes a deployment's own class say what its template does. */
+export function inlinePatchFor({ spec }: MachineDeployment, found: MachineClass): JsonObject | undefined {
+  const inline = spec.template.spec.class;
+  return inline && mergePatchBetween({ spec: found.spec }, { spec: inline });
+}
+
+async function readClass(step: Step, deployment: MachineDeployment): Promise<MachineClass | undefined> {
+  const { name, provider } = classRefOf(deployment);
+  const found = await step.control.get(MachineClasses, name);
+  const inline = deployment.spec.template.spec.class;
+  const patch = found && inlinePatchFor(deployment, found);
+  if (!inline || (found && !patch)) return found;
+
+  step.wake(toClass(name, provider));
+  if (found && patch) return step.control.patch(MachineClasses, found, patch);
+  const metadata = {
+    name,
+    ownerReferences: [{ ...referenceTo(MachineDeployments, deployment), blockOwnerDeletion: false }],
+  };
+  return step.control.create(MachineClasses, { metadata, spec: inline });
+}
+
+/** A deleted deployment deletes its sets, and stays until they are gone, for they read its deletionPolicy. */
+async function dissolve(step: Step, deployment: MachineDeployment, labelled: MachineSet[]): Promise<Outcome> {
+  if (isOrphaning(deployment)) return { every: 5000 };
+  const sets = labelled.filter((set) => isOwnedBy(set, deployment));
+  if (sets.length === 0) {
+    await release(step.control, MachineDeployments, deployment);
+    const { name, provider } = classRefOf(deployment);
+    step.wake(toClass(name, provider));
+    return DONE;
+  }
+  for (const set of sets.filter((each) => !isDeleting(each))) {
+    await step.control.delete(MachineSets, await hold(step.control, MachineSets, set));
+    step.wake(toSet(nameOf(set)));
+  }
+  const findings = [finding("Ready", false, "Deleting", "waiting for its sets to go"), stalledBy(undefined)];
+  await writeStatus(step, MachineDeployments, deployment, {
+    ...deployment.status,
+    ...observed(deployment, findings, step.now()),
+  });
+  return DONE;
+}
+
+function announceChanges(step: Step, before: MachineDeployment, after: MachineDeployment): void {
+  const { revision } = after.status;
+  const progress = conditionOf(after, "Progressing");
+  if (progress?.reason === ROLLED_OUT && conditionOf(before, "Progressing")?.reason !== ROLLED_OUT) {
+    announce(step, "Rollout Finished", after, { reason: progress.reason, message: progress.message, revision });
+  }
+  const stalled = holding(after, "Stalled");
+  if (stalled && !holding(before, "Stalled")) {
+    announce(step, "Rollout Stalled", after, { reason: stalled.reason, message: stalled.message, revision });
+  }
+}

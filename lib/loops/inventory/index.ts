@@ -1,0 +1,185 @@
+import pMap from "p-map";
+import { type Machine, Machines, providerOf } from "../../api/machine.ts";
+import { MachineClasses } from "../../api/machine-class.ts";
+import { type MachineLaunch, MachineLaunches } from "../../api/machine-launch.ts";
+import { MachineSets } from "../../api/machine-set.ts";
+import { instanceIdOf } from "../../api/names.ts";
+import type { Inspection, Instance, Notice } from "../../drivers/contract.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { Leases, type Node, Nodes } from "../../kube/kinds.ts";
+import { iso } from "../../runtime/clock.ts";
+import { describe } from "../../runtime/inbox.ts";
+import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import type { Loop } from "../loop.ts";
+import { clearIfStale } from "../machine/claim.ts";
+import { isDown, lookAt, notOwned } from "../machine/instance.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { hasJoined, isBound, launchedAt } from "../shared/facts.ts";
+import { hasTurned } from "../shared/heartbeat.ts";
+import { byInstance, findNode, isNodeReady, isSameInstance, machinesByInstance } from "../shared/nodes.ts";
+import { isNews, recordNotice } from "../shared/notice.ts";
+import { isDeleting, isPaused, nameOf, PARALLEL, timeOf } from "../shared/objects.ts";
+import { toMachine } from "../shared/targets.ts";
+import { collectOrphans } from "./orphans.ts";
+
+const GARBAGE_PERIOD_MS = 600_000;
+/** Machines that the list lacks are asked for one by one, so only this many in a pass. */
+const MAX_LOOKUPS = 20;
+
+/** Compares what the provider has with what the cluster has: it catches every lost event, and what nobody owns. */
+export const inventoryLoop: Loop = {
+  name: "inventory",
+  side: "provider",
+  step: inventoryStep,
+  permissions: [
+    { scope: "namespace", kind: Machines, verbs: ["get", "list"] },
+    { scope: "namespace", kind: Machines, subresource: "status", verbs: ["patch"] },
+    { scope: "namespace", kind: MachineLaunches, verbs: ["list"] },
+    { scope: "namespace", kind: MachineClasses, verbs: ["list"] },
+    { scope: "namespace", kind: MachineSets, verbs: ["list"] },
+    { scope: "namespace", kind: Leases, verbs: ["get", "patch"] },
+    { scope: "workload", kind: Nodes, verbs: ["get", "list", "delete"] },
+  ],
+};
+
+async function inventoryStep(step: Step): Promise<Outcome> {
+  const { driver, context } = cloudOf(step);
+  // In this order, an instance that is listed is seen with its launch, or else with the Machine that it was bound to.
+  const listedAt = step.now();
+  const instances = await driver.listMachines({}, context);
+  const launches = await step.control.list(MachineLaunches);
+  const everyMachine = await step.control.list(Machines);
+  const machines = everyMachine.filter((machine) => providerOf(machine.spec) === driver.name && isBound(machine));
+  const instanceOf = byInstance(instances, ({ providerID }) => providerID);
+
+  const inspection = await inspect(
+    step,
+    machines.flatMap(({ spec }) => instanceOf(spec.providerID) ?? []),
+  );
+  const unlisted = machines.filter((machine) => !instanceOf(machine.spec.providerID) && isOverdue(step, machine));
+  const offset = Math.floor(listedAt / 60_000) * MAX_LOOKUPS;
+  const toLookUp = new Set(unlisted.map((_, i) => unlisted[(i + offset) % unlisted.length]).slice(0, MAX_LOOKUPS));
+  await pMap(
+    machines,
+    async (machine) => {
+      const instance = instanceOf(machine.spec.providerID);
+      if (instance) await compare(step, machine, instance, inspection, listedAt);
+      else if (toLookUp.has(machine)) await lookUp(step, machine);
+    },
+    PARALLEL,
+  );
+
+  const machineOf = machinesByInstance(everyMachine);
+  const open = new Set(launches.map(({ metadata }) => metadata.uid));
+  const orphans = instances.filter(
+    ({ providerID, state, launchKey = "" }) =>
+      !state.startsWith("Terminat") && !machineOf(providerID) && !open.has(launchKey),
+  );
+  const joining = machines
+    .filter((machine) => !hasJoined(machine))
+    .flatMap(({ spec }) => instanceOf(spec.providerID) ?? []);
+  const nodes = orphans.length + joining.length > 0 ? await step.workload.list(Nodes) : [];
+  for (const node of squattersOn(joining, nodes)) await clearIfStale(step, node);
+  await collectOrphans(step, orphans, nodes);
+
+  if (hasTurned(step.cluster.name, GARBAGE_PERIOD_MS, listedAt - step.host.sweepSeconds * 1000, listedAt)) {
+    await collectGarbage(step, launches);
+  }
+  return DONE;
+}
+
+/** Polling for more than state is an extra, so its failure must not cost the pass. */
+async function inspect(step: Step, instances: Instance[]): Promise<Inspection | undefined> {
+  const { driver, context } = cloudOf(step);
+  const running = instances.filter((instance) => !isDown(instance));
+  if (!driver.inspectMachines || running.length === 0) return undefined;
+  try {
+    return await driver.inspectMachines({ instances: running }, context);
+  } catch (error) {
+    step.log.warn("cannot read status checks and notices", { error: describe(error) });
+    return undefined;
+  }
+}
+
+function deathOf(instance: Instance): Notice | undefined {
+  if (!isDown(instance)) return undefined;
+  const kind = instance.state === "Stopped" ? "Stopped" : "Terminated";
+  return { instanceId: instanceIdOf(instance.providerID), kind, cause: instance.stateReason };
+}
+
+async function compare(
+  step: Step,
+  machine: Machine,
+  instance: Instance,
+  inspection: Inspection | undefined,
+  listedAt: number,
+) {
+  const id = instanceIdOf(instance.providerID);
+  const notices = [deathOf(instance), ...(inspection?.notices.filter(({ instanceId }) => instanceId === id) ?? [])];
+  const news = notices.filter((notice) => notice !== undefined).filter((notice) => isNews(machine, notice));
+  for (const notice of news) await recordNotice(step, machine, notice);
+  if (news.length > 0 || isDeleting(machine) || isPaused(machine)) return;
+
+  const { interruption, impairedSince } = machine.status;
+  // A read may lag a stop, so only one from well after it shows that the instance was started again.
+  const runsAgain =
+    interruption?.kind === "Stopped" && !isDown(instance) && listedAt > timeOf(interruption.noticedAt) + 30_000;
+  const isImpaired = inspection ? inspection.impairedInstanceIds.includes(id) : impairedSince !== undefined;
+  if (!runsAgain && isImpaired === (impairedSince !== undefined)) return;
+  const patch = {
+    impairedSince: isImpaired ? (impairedSince ?? iso(step.now())) : null,
+    ...(runsAgain && { interruption: null }),
+  };
+  await step.control.patchStatus(Machines, machine, patch).catch((error: unknown) => {
+    if (!hasStatus(error, 404, 409)) throw error;
+  });
+  step.wake(toMachine(machine));
+}
+
+const isOverdue = (step: Step, machine: Machine): boolean =>
+  !isDeleting(machine) &&
+  machine.status.interruption?.kind !== "Terminated" &&
+  (hasJoined(machine) || step.now() > launchedAt(machine) + cloudOf(step).driver.readLagSeconds * 1000);
+
+/** A terminated instance may lose its tags, and so leave the list. Not being found at all counts only once it is old and silent. */
+async function lookUp(step: Step, machine: Machine): Promise<void> {
+  const { providerID = "" } = machine.spec;
+  const sighting = await lookAt(step, { providerID, lastKnownState: machine.status.lastKnownState });
+  if (sighting.is === "NotOwned") notOwned(step, sighting.message);
+  let death = sighting.is === "Seen" ? deathOf(sighting.instance) : undefined;
+  if (sighting.is === "NotFound" && step.now() > launchedAt(machine) + cloudOf(step).driver.readLagSeconds * 1000) {
+    const node = await findNode(step.workload, providerID, {
+      name: machine.status.nodeRef?.name,
+      amongUnclaimed: true,
+    });
+    const cause = "the provider no longer knows it";
+    if (!node || !isNodeReady(node)) death = { instanceId: instanceIdOf(providerID), kind: "Terminated", cause };
+  }
+  if (death && isNews(machine, death)) await recordNotice(step, machine, death);
+}
+
+/** Nodes of other instances that hold a name which one of these needs: a reused address brings an old name back. */
+function squattersOn(joining: Instance[], nodes: Node[]): Node[] {
+  const names = new Map(
+    joining.flatMap(({ providerID, addresses = [] }) => addresses.map(({ address }) => [address, providerID])),
+  );
+  return nodes.filter(
+    (node) => names.has(nameOf(node)) && !isSameInstance(node.spec.providerID, names.get(nameOf(node))),
+  );
+}
+
+async function collectGarbage(step: Step, launches: MachineLaunch[]): Promise<void> {
+  const { driver, context } = cloudOf(step);
+  if (!driver.collectGarbage) return;
+  const [classes, sets] = await Promise.all([step.control.list(MachineClasses), step.control.list(MachineSets)]);
+  const snapshots = [
+    ...classes.map(({ spec, status }) => status.resolved && { ...spec, resolved: status.resolved }),
+    ...sets.map(({ spec }) => (spec.replicas > 0 ? spec.classSnapshot : undefined)),
+    ...launches.map(({ spec }) => spec.class),
+  ];
+  const inUse = snapshots.flatMap((snapshot) => {
+    const spec = snapshot?.provider === driver.name ? driver.specSchema.safeParse(snapshot.providerSpec) : undefined;
+    return snapshot && spec?.success ? [{ spec: spec.data, resolved: snapshot.resolved }] : [];
+  });
+  await driver.collectGarbage({ inUse }, context);
+}

@@ -1,0 +1,83 @@
+import pMap from "p-map";
+import { type Machine, Machines } from "../../api/machine.ts";
+import type { Binding, MachineLaunch } from "../../api/machine-launch.ts";
+import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
+import type { Instance } from "../../drivers/contract.ts";
+import { asDriverError } from "../../drivers/reactions.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { iso } from "../../runtime/clock.ts";
+import type { Step } from "../../runtime/step.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { findNode, isNodeReady } from "../shared/nodes.ts";
+import { nameOf, PARALLEL } from "../shared/objects.ts";
+import { toMachine } from "../shared/targets.ts";
+
+/** The launch's bindings, with each new instance paired with the next Machine that has none. Pairs never change. */
+export function pair({ status }: MachineLaunch, instances: Instance[]): Binding[] {
+  const bindings = [...(status.bindings ?? [])];
+  const free = (status.machines ?? []).slice(bindings.length);
+  for (const { providerID, zone, instanceType, capacityType, lastKnownState } of instances) {
+    if (bindings.some((binding) => instanceIdOf(binding.providerID) === instanceIdOf(providerID))) continue;
+    const machine = free.shift();
+    if (machine) bindings.push({ machine, providerID, zone, instanceType, capacityType, lastKnownState });
+  }
+  return bindings;
+}
+
+/** Gives each Machine its instance. Resolves to the instances whose Machine is gone or has another. */
+export async function bindAll(step: Step, launch: MachineLaunch, known: Machine[]): Promise<string[]> {
+  const byName = new Map(known.map((machine) => [nameOf(machine), machine]));
+  const spare = await pMap(
+    launch.status.bindings ?? [],
+    async (binding) =>
+      (await bind(step, launch, binding, byName.get(binding.machine.name))) ? [] : [binding.providerID],
+    PARALLEL,
+  );
+  return spare.flat();
+}
+
+async function bind(step: Step, launch: MachineLaunch, binding: Binding, known?: Machine): Promise<boolean> {
+  const { providerID, lastKnownState, capacityType } = binding;
+  let machine = known ?? (await step.control.get(Machines, binding.machine.name));
+  if (machine?.metadata.uid !== binding.machine.uid) return false;
+  if (machine.spec.providerID !== undefined) return machine.spec.providerID === providerID;
+
+  const preferred = launch.spec.class.resolved.capacityTypes?.[0];
+  const labels = {
+    [LABEL.instanceId]: instanceIdOf(providerID),
+    [LABEL.zone]: binding.zone,
+    [LABEL.instanceType]: binding.instanceType,
+    [LABEL.capacityType]: capacityType,
+    [LABEL.fallback]: preferred && capacityType && capacityType !== preferred ? "true" : undefined,
+  };
+  const annotations = { [ANNOTATION.launchedAt]: iso(step.now()), [ANNOTATION.boundTo]: machine.metadata.uid };
+  try {
+    if (lastKnownState !== undefined) machine = await step.control.patchStatus(Machines, machine, { lastKnownState });
+    await step.control.patch(Machines, machine, { metadata: { labels, annotations }, spec: { providerID } });
+  } catch (error) {
+    if (hasStatus(error, 404, 409)) return bind(step, launch, binding);
+    throw error;
+  }
+  step.wake(toMachine(machine));
+  return true;
+}
+
+/**
+ * Terminates an instance that a launch made and no Machine has. One that has become a Ready Node may hold pods, and
+ * is left for the inventory to report. Resolves to false while the provider does not show it yet.
+ */
+export async function discard(step: Step, providerID: string): Promise<boolean> {
+  const { driver, context } = cloudOf(step);
+  const named = await step.control.list(Machines, { labels: { [LABEL.instanceId]: instanceIdOf(providerID) } });
+  if (named.length > 0) return true;
+  const node = await findNode(step.workload, providerID, { amongUnclaimed: true });
+  if (node && (isNodeReady(node) || node.metadata.annotations?.[ANNOTATION.retained])) return true;
+  try {
+    await driver.deleteMachine({ providerID }, context);
+    step.log.warn("terminated a launch's spare instance", { providerID });
+    return true;
+  } catch (error) {
+    if (asDriverError(error).code === "NotFound") return false;
+    throw error;
+  }
+}

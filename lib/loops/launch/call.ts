@@ -1,0 +1,58 @@
+import type { LaunchError } from "../../api/launch-status.ts";
+import { type Machine, Machines } from "../../api/machine.ts";
+import type { MachineLaunch } from "../../api/machine-launch.ts";
+import type { Instance } from "../../drivers/contract.ts";
+import { asDriverError, REACTIONS } from "../../drivers/reactions.ts";
+import { withDeadline } from "../../runtime/clock.ts";
+import type { Step } from "../../runtime/step.ts";
+import { parseProviderSpec } from "../class/resolve.ts";
+import { cloudOf } from "../shared/driver.ts";
+
+/** Leaves a step the time to record that the outcome is unclear. */
+const CALL_TIMEOUT_MS = 12_000;
+
+export type Answer =
+  /** The key's own result. */
+  | { is: "Result"; instances: Instance[]; error?: LaunchError }
+  /** This call did nothing. An earlier one with the key may have. */
+  | { is: "Refusal"; error: LaunchError }
+  /** The provider knows the key, and does not say what became of it. */
+  | { is: "Silence" }
+  | { is: "Unclear"; error: LaunchError };
+
+/** Sends a sealed launch's request. `machine` is its only one, for a driver that makes one instance at a time. */
+export async function callDriver(
+  step: Step,
+  launch: MachineLaunch,
+  userData: string | undefined,
+  machine: Machine | undefined,
+): Promise<Answer> {
+  const { driver, context } = cloudOf(step);
+  const { class: snapshot, zones, instanceTypes, capacityType } = launch.spec;
+  const request = {
+    launchKey: launch.metadata.uid,
+    spec: parseProviderSpec(driver, snapshot.providerSpec),
+    resolved: snapshot.resolved,
+    zones,
+    instanceTypes,
+    capacityType,
+    userData,
+    lastKnownState: machine?.status.lastKnownState,
+  };
+  const count = launch.status.machines?.length ?? 0;
+
+  try {
+    const { instances, error } = await withDeadline(step.host.clock, CALL_TIMEOUT_MS, async () =>
+      driver.createMachines
+        ? driver.createMachines({ ...request, count }, context)
+        : { instances: [await driver.createMachine(request, context)], error: undefined },
+    );
+    return instances.length > 0 || error ? { is: "Result", instances, error } : { is: "Silence" };
+  } catch (thrown) {
+    const { code, message, lastKnownState } = asDriverError(thrown);
+    if (machine && lastKnownState !== undefined) {
+      await step.control.patchStatus(Machines, machine, { lastKnownState }, { unguarded: true });
+    }
+    return { is: REACTIONS[code] === "Unclear" ? "Unclear" : "Refusal", error: { code, message } };
+  }
+}

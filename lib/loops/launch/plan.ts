@@ -1,0 +1,107 @@
+import type { LaunchStatus, Pool } from "../../api/launch-status.ts";
+import type { Machine } from "../../api/machine.ts";
+import type { ResolvedClass } from "../../api/machine-class.ts";
+import type { MachineLaunch } from "../../api/machine-launch.ts";
+import type { MachineSet } from "../../api/machine-set.ts";
+import { censusOf, reasonOf } from "../set/census.ts";
+import { isBound, zoneOf } from "../shared/facts.ts";
+import { createdAt, groupBy, isDeleting, isHeld, isPaused, timeOf } from "../shared/objects.ts";
+import { heldBy, heldUids } from "./holds.ts";
+import { anyZone, emptiestZone, isRecent, type Market, type Offer, offersFor } from "./placement.ts";
+
+/** A pool that was empty this shortly before a Machine was made is not asked again on its behalf. */
+const STILL_EMPTY_MS = 20_000;
+/** What one step takes on, so that it can bind all of it well within its deadline. */
+const MACHINES_PER_STEP = 300;
+const LAUNCHES_PER_STEP = 12;
+
+export interface Waiting {
+  machine: Machine;
+  preferredOnly: boolean;
+}
+
+/** Without its finalizer, a Machine could vanish while its instance is being made. */
+export const canLaunch = (machine: Machine): boolean =>
+  !isBound(machine) && !isDeleting(machine) && isHeld(machine) && !isPaused(machine);
+
+/** The Machines to launch for. A set's surplus is about to be deleted, and gets no instance. */
+export function waitingOf(machines: Machine[], set: MachineSet | undefined, launches: MachineLaunch[]): Waiting[] {
+  const held = heldUids(launches);
+  const isFree = (machine: Machine): boolean => canLaunch(machine) && !held.has(machine.metadata.uid);
+  if (!set) return machines.filter(isFree).map((machine) => ({ machine, preferredOnly: false }));
+  if (isDeleting(set)) return [];
+
+  const { keepers, trials } = censusOf(set, machines, 0);
+  const noSpotAt = timeOf(set.status.launch?.noSpotAt);
+  return [
+    ...keepers.map((machine) => ({ machine, preferredOnly: false })),
+    ...trials
+      .map(({ successor }) => ({ machine: successor, preferredOnly: reasonOf(successor) === "ReturnToSpot" }))
+      .filter(({ machine, preferredOnly }) => !preferredOnly || noSpotAt < createdAt(machine)),
+  ]
+    .filter(({ machine }) => isFree(machine))
+    .sort((a, b) => +!reasonOf(a.machine) - +!reasonOf(b.machine));
+}
+
+/** How many machines each zone has or is about to get. One on its way out leaves its place to its successor. */
+export function populationOf(machines: Machine[], set: MachineSet | undefined, launches: MachineLaunch[]) {
+  const planned = new Map(launches.flatMap((launch) => heldBy(launch).map(({ uid }) => [uid, launch.spec.zones?.[0]])));
+  const census = set && censusOf(set, machines, 0);
+  const outgoing = new Set(census?.trials.map(({ predecessor }) => predecessor));
+  const staying = [...(census?.keepers ?? []), ...(census?.trials ?? []).map(({ successor }) => successor)];
+  const zones = groupBy(
+    staying.filter((machine) => !outgoing.has(machine)),
+    (machine) => zoneOf(machine) ?? planned.get(machine.metadata.uid),
+  );
+  return new Map<string | undefined, number>([...zones].map(([zone, inhabitants]) => [zone, inhabitants.length]));
+}
+
+export interface LaunchView {
+  waiting: Waiting[];
+  resolved: ResolvedClass;
+  status: LaunchStatus;
+  reclaimed: Pool[];
+  population: Map<string | undefined, number>;
+  balanced: boolean;
+  batchSize: number;
+}
+
+export interface LaunchPlan {
+  groups: { offer: Offer; machines: Machine[] }[];
+  /** Those for which every pool has been tried. */
+  unplaced: Waiting[];
+  hasMore: boolean;
+}
+
+export function planLaunches(view: LaunchView, now: number): LaunchPlan {
+  const { waiting, status, balanced } = view;
+  const empty = (status.emptyPools ?? []).filter((pool) => isRecent(pool, now));
+  const oldest = Math.min(...waiting.map(({ machine }) => createdAt(machine)));
+  const roundStart = Math.max(oldest - STILL_EMPTY_MS, timeOf(status.exhaustedAt) + 1);
+  const market: Market = {
+    resolved: view.resolved,
+    remembered: [...empty, ...view.reclaimed.filter((pool) => isRecent(pool, now))],
+    exhausted: empty.filter(({ at }) => timeOf(at) >= roundStart),
+  };
+
+  const population = new Map(view.population);
+  const offersByNeed = new Map<string, Offer[]>();
+  const placed = waiting.slice(0, MACHINES_PER_STEP).map((entry) => {
+    const need = { failureDomain: entry.machine.spec.failureDomain, preferredOnly: entry.preferredOnly };
+    const offers = offersByNeed.get(JSON.stringify(need)) ?? offersFor(market, need);
+    offersByNeed.set(JSON.stringify(need), offers);
+    return { ...entry, offer: balanced ? emptiestZone(offers, population) : anyZone(offers) };
+  });
+
+  const groups = [...groupBy(placed, ({ offer }) => offer && JSON.stringify(offer)).values()].flatMap((group) =>
+    Array.from({ length: Math.ceil(group.length / view.batchSize) }, (_, i) => ({
+      offer: group[0]?.offer ?? {},
+      machines: group.slice(i * view.batchSize, (i + 1) * view.batchSize).map(({ machine }) => machine),
+    })),
+  );
+  return {
+    groups: groups.slice(0, LAUNCHES_PER_STEP),
+    unplaced: placed.filter(({ offer }) => !offer),
+    hasMore: groups.length > LAUNCHES_PER_STEP || (groups.length > 0 && waiting.length > MACHINES_PER_STEP),
+  };
+}

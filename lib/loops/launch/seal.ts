@@ -1,0 +1,92 @@
+import { millisOf } from "../../api/duration.ts";
+import { type Machine, Machines } from "../../api/machine.ts";
+import { type MachineLaunch, MachineLaunches } from "../../api/machine-launch.ts";
+import { LABEL } from "../../api/names.ts";
+import { bootstrapTokenSecret, needsToken, newBootstrapToken } from "../../bootstrap/index.ts";
+import { Secrets } from "../../kube/kinds.ts";
+import { iso } from "../../runtime/clock.ts";
+import type { Step } from "../../runtime/step.ts";
+import { encode, render, textOf, userTextOf } from "../class/user-data.ts";
+import { finding, observed, stalledBy } from "../shared/conditions.ts";
+import { isDeleting, nameOf, referenceTo } from "../shared/objects.ts";
+import { heldUids } from "./holds.ts";
+import { canLaunch } from "./plan.ts";
+
+/** A token outlasts its machines' creation timeout by this much, for a launch that has to be replayed. */
+const TOKEN_SLACK_MS = 600_000;
+const MAX_TOKEN_MS = 86_400_000;
+
+export interface Sealed {
+  launch: MachineLaunch;
+  machines: Machine[];
+  userData: string | undefined;
+}
+
+/**
+ * Turns a draft into the one launch of its Machines, and counts its first call. Resolves to nothing if none is left.
+ *
+ * The draft exists before the others are read, so of two launches with a Machine in common, at least one sees the
+ * other. Launches are read before Machines, so one that has already gone has left its Machines bound. And a Machine
+ * that is deleted after this read finds the draft, and waits.
+ */
+export async function seal(step: Step, draft: MachineLaunch): Promise<Sealed | undefined> {
+  if (isDeleting(draft)) return undefined;
+  const others = (await step.control.list(MachineLaunches)).filter(
+    ({ metadata }) => metadata.uid !== draft.metadata.uid,
+  );
+  const taken = heldUids(others);
+  const wanted = new Set(draft.spec.machines.map(({ uid }) => uid));
+  const machines = (await unboundMachinesOf(step, draft)).filter(
+    (machine) => wanted.has(machine.metadata.uid) && !taken.has(machine.metadata.uid) && canLaunch(machine),
+  );
+  if (machines.length === 0) return undefined;
+
+  const userData = await fixUserData(step, draft, machines);
+  const findings = [finding("Ready", false, "Launching", "waiting for the provider's answer"), stalledBy(undefined)];
+  const launch = await step.control.patchStatus(MachineLaunches, draft, {
+    ...observed(draft, findings, step.now()),
+    machines: machines.map(({ metadata: { name, uid } }) => ({ name, uid })),
+    calls: 1,
+    lastCallAt: iso(step.now()),
+  });
+  return { launch, machines, userData };
+}
+
+async function unboundMachinesOf({ control }: Step, { spec }: MachineLaunch): Promise<Machine[]> {
+  const [kind, name = ""] = spec.owner.split("/");
+  if (kind === "set") return control.list(Machines, { labels: { [LABEL.set]: name, [LABEL.instanceId]: false } });
+  return [await control.get(Machines, name)].filter((machine) => machine !== undefined);
+}
+
+/** The user data as the launch has fixed it, or nothing if its Secret is gone. */
+export async function storedUserData(step: Step, launch: MachineLaunch): Promise<string | undefined> {
+  const secret = await step.control.get(Secrets, nameOf(launch));
+  return secret && textOf(secret);
+}
+
+/** Renders the user data into an immutable Secret, so that a replay sends the same bytes. The first writer wins. */
+async function fixUserData(step: Step, draft: MachineLaunch, machines: Machine[]): Promise<string | undefined> {
+  const { class: snapshot, nodeLabels, nodeTaints } = draft.spec;
+  const { bootstrap } = snapshot;
+  if (!bootstrap) return undefined;
+
+  const text = await userTextOf(step, snapshot);
+  const token = needsToken(bootstrap, text) ? newBootstrapToken(step.host.randomBytes) : undefined;
+  const userData = await render(step, {
+    bootstrap,
+    userData: text,
+    token,
+    node: { labels: nodeLabels, taints: nodeTaints },
+  });
+  if (token) {
+    const lifetime = Math.max(...machines.map(({ spec }) => millisOf(spec.creationTimeout))) + TOKEN_SLACK_MS;
+    const secret = bootstrapTokenSecret(token, step.now() + Math.min(lifetime, MAX_TOKEN_MS));
+    if (!(await step.workload.create(Secrets, { ...secret }))) throw new Error("the bootstrap token's id is taken");
+  }
+
+  const metadata = { name: nameOf(draft), ownerReferences: [referenceTo(MachineLaunches, draft)] };
+  if (await step.control.create(Secrets, { metadata, immutable: true, data: encode(userData) })) return userData;
+  const stored = await storedUserData(step, draft);
+  if (stored === undefined) throw new Error(`the Secret of the launch ${nameOf(draft)} has gone`);
+  return stored;
+}

@@ -1,0 +1,180 @@
+import type { LaunchStatus } from "../../api/launch-status.ts";
+import { type Machine, Machines, providerOf, type TemplateSpec } from "../../api/machine.ts";
+import { type ClassSnapshot, MachineClasses } from "../../api/machine-class.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { MAX_LAUNCH_SIZE, type MachineLaunch, MachineLaunches } from "../../api/machine-launch.ts";
+import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
+import { FINALIZER, LABEL } from "../../api/names.ts";
+import { mergePatchBetween } from "../../kube/merge-patch.ts";
+import { randomHex } from "../../runtime/effects.ts";
+import type { Outcome, Step } from "../../runtime/step.ts";
+import { problemIn } from "../class/problem.ts";
+import { resolve } from "../class/resolve.ts";
+import { type ClassState, stateOf } from "../class/snapshot.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { isBound, isWarned } from "../shared/facts.ts";
+import { hashOf, isDeleting, isOwnedBy, nextOf, readOwner, timeOf } from "../shared/objects.ts";
+import { setNameOf, soon, toMachine, toSet } from "../shared/targets.ts";
+import { advance, type Progress } from "./advance.ts";
+import { explainLaunch } from "./explain.ts";
+import { canLaunch, type LaunchPlan, planLaunches, populationOf, type Waiting, waitingOf } from "./plan.ts";
+import { type Result, recordResults, withoutError } from "./record.ts";
+
+/** A set, or a Machine that is in none. */
+interface Owner {
+  set?: MachineSet;
+  machines: Machine[];
+  template: TemplateSpec;
+  status: LaunchStatus;
+}
+
+interface Started {
+  progress: Promise<Progress>[];
+  plan?: LaunchPlan;
+  refusal?: Result;
+  specHash?: string;
+}
+
+export async function launchStep(step: Step, name: string): Promise<Outcome> {
+  const provider = cloudOf(step).driver.name;
+  const launches = await step.control.list(MachineLaunches);
+  const owner = await readLaunchOwner(step, name);
+  const own = launches.filter(({ spec }) => spec.owner === name && spec.provider === provider);
+  const waiting =
+    owner && providerOf(owner.template) === provider ? waitingOf(owner.machines, owner.set, launches) : [];
+
+  const started = owner && waiting.length > 0 ? await start(step, name, owner, waiting, own) : { progress: [] };
+  // One launch's failure must not cut short another's bindings.
+  const outcomes = await Promise.allSettled([...own.map((launch) => advance(step, launch)), ...started.progress]);
+  const progress = outcomes.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
+  const results = [...progress.map(({ result }) => result), started.refusal].filter((result) => result !== undefined);
+
+  const retryAt = owner && (await report(step, owner, started, results));
+  const failure = outcomes.find((outcome) => outcome.status === "rejected");
+  if (failure) throw failure.reason;
+
+  // A shortfall that set no wait is a pool that was empty, and the next is tried at once.
+  if (retryAt === undefined && (started.plan?.hasMore || results.some(({ error }) => error))) {
+    step.wake({ loop: "launch", name, provider });
+  }
+  const moments = [retryAt, ...progress.map(({ at }) => at)].filter((moment) => moment !== undefined);
+  return { at: moments.length > 0 ? Math.min(...moments) : undefined };
+}
+
+async function readLaunchOwner({ control }: Step, key: string): Promise<Owner | undefined> {
+  const [kind, name] = key.split("/");
+  if (!name) return undefined;
+  if (kind === "machine") {
+    const machine = await control.get(Machines, name);
+    if (!machine || setNameOf(machine)) return undefined;
+    return { machines: [machine], template: machine.spec, status: machine.status.launch ?? {} };
+  }
+  const set = await control.get(MachineSets, name);
+  if (!set) return undefined;
+  const machines = (await control.list(Machines, { labels: { [LABEL.set]: name } })).filter((each) =>
+    isOwnedBy(each, set),
+  );
+  return { set, machines, template: set.spec.template.spec, status: set.status.launch ?? {} };
+}
+
+/** Drafts the launches that the waiting Machines need, unless an earlier failure says to wait. */
+async function start(
+  step: Step,
+  name: string,
+  owner: Owner,
+  waiting: Waiting[],
+  open: MachineLaunch[],
+): Promise<Started> {
+  const { set, template, status } = owner;
+  const [{ snapshot, problem }, deployment] = await Promise.all([
+    classOf(step, owner),
+    set && readOwner(step.control, set, MachineDeployments),
+  ]);
+  const specHash = hashOf([snapshot, problem, template.failureDomain, template.nodeTemplate]);
+  if (status.specHash === specHash && step.now() < timeOf(status.retryAt)) return { progress: [] };
+
+  const message = problem?.message ?? (snapshot && zoneProblem(snapshot, waiting));
+  if (message)
+    return { progress: [], specHash, refusal: { offer: {}, error: { code: "FailedPrecondition", message } } };
+  if (!snapshot) return { progress: [] };
+
+  const plan = planLaunches(
+    {
+      waiting,
+      status,
+      resolved: snapshot.resolved,
+      reclaimed: set?.status.reclaimedPools ?? [],
+      population: populationOf(owner.machines, set, open),
+      balanced: set !== undefined && deployment?.spec.zoneSpread !== "Any",
+      batchSize: cloudOf(step).driver.createMachines ? MAX_LAUNCH_SIZE : 1,
+    },
+    step.now(),
+  );
+  const progress = plan.groups.map(async ({ offer, machines }) => {
+    const draft = await step.control.create(MachineLaunches, {
+      metadata: { name: `launch-${randomHex(step.host, 8)}`, finalizers: [FINALIZER] },
+      spec: {
+        ...offer,
+        provider: snapshot.provider,
+        owner: name,
+        class: snapshot,
+        machines: machines.map(({ metadata }) => ({ name: metadata.name, uid: metadata.uid })),
+        nodeLabels: template.nodeTemplate?.labels,
+        nodeTaints: template.nodeTemplate?.taints,
+      },
+    });
+    return draft ? advance(step, draft) : { at: step.now() };
+  });
+  return { progress, plan, specHash };
+}
+
+async function classOf(step: Step, { set, template }: Owner): Promise<ClassState> {
+  if (set?.spec.classSnapshot) return { snapshot: set.spec.classSnapshot };
+  if (template.classRef)
+    return stateOf(template.classRef, await step.control.get(MachineClasses, template.classRef.name));
+  if (!template.class) return {};
+  const { provider, providerSpec, bootstrap } = template.class;
+  try {
+    return { snapshot: { provider, providerSpec, bootstrap, resolved: await resolve(step, template.class) } };
+  } catch (error) {
+    const problem = problemIn(error);
+    if (!problem) throw error;
+    return { problem };
+  }
+}
+
+function zoneProblem({ resolved: { zones } }: ClassSnapshot, waiting: Waiting[]): string | undefined {
+  const stray = waiting
+    .map(({ machine }) => machine.spec.failureDomain)
+    .find((zone) => zone && zones?.includes(zone) === false);
+  return stray && `failureDomain: the class cannot launch in ${stray}, only in ${zones?.join(", ")}`;
+}
+
+/** Stores how it went on the owner, and wakes whoever shows or waits for it. Resolves to when to try again. */
+async function report(step: Step, owner: Owner, started: Started, results: Result[]): Promise<number | undefined> {
+  const { set, machines, status: before } = owner;
+  const now = step.now();
+  const unlaunched = machines.filter(canLaunch);
+  const recorded = recordResults(
+    before,
+    { results, unplaced: started.plan?.unplaced ?? [], specHash: started.specHash },
+    now,
+  );
+  const status = unlaunched.length > 0 ? recorded : withoutError(recorded);
+
+  const launch = mergePatchBetween(before, status);
+  const [only] = machines;
+  if (launch && set) await step.control.patchStatus(MachineSets, set, { launch }, { unguarded: true });
+  else if (launch && only) await step.control.patchStatus(Machines, only, { launch }, { unguarded: true });
+
+  const saysMore = explainLaunch(before).waiting.message !== explainLaunch(status).waiting.message;
+  // While pools are being tried in turn, the next attempt is moments away and its outcome is the one to show.
+  const showing = saysMore && status.retryAt ? unlaunched : [];
+  const freed = results.length > 0 ? machines.filter((machine) => isDeleting(machine) && !isBound(machine)) : [];
+  step.wake(...[...showing, ...freed].map(toMachine));
+  if (set && results.length > 0 && machines.some((machine) => isWarned(machine) && !isDeleting(machine))) {
+    step.wake(toSet(set.metadata.name));
+  } else if (set && (saysMore || status.noSpotAt !== before.noSpotAt))
+    step.wake(soon(toSet(set.metadata.name), set.spec.replicas));
+  return nextOf(now, [timeOf(status.retryAt)]);
+}

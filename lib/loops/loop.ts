@@ -1,0 +1,43 @@
+import type { Cluster } from "../api/cluster.ts";
+import type { Kind, KubeObject } from "../api/common.ts";
+import type { Machine } from "../api/machine.ts";
+import type { MachineClass } from "../api/machine-class.ts";
+import type { MachineDeployment } from "../api/machine-deployment.ts";
+import type { MachineLaunch } from "../api/machine-launch.ts";
+import type { MachineSet } from "../api/machine-set.ts";
+import type { Node } from "../kube/kinds.ts";
+import type { Runnable, Wake } from "../runtime/loop.ts";
+
+/** A cluster's resources, as one sweep read them. */
+export interface Snapshot {
+  cluster: Cluster;
+  now: number;
+  /** When the sweep before this one ended, or 0. */
+  previousSweep: number;
+  /** Since when the API server is known to have been reachable. */
+  reachableSince: number;
+  classes: MachineClass[];
+  deployments: MachineDeployment[];
+  sets: MachineSet[];
+  machines: Machine[];
+  launches: MachineLaunch[];
+  /** The user-data Secrets that Drover holds. */
+  secrets: KubeObject[];
+  /** Absent when a hub answered and the cluster itself did not. */
+  nodes?: Node[];
+}
+
+/** What a loop may do, and where: in Drover's namespace, across the workload cluster, or in one of its namespaces. */
+export interface Permission {
+  scope: "namespace" | "control" | "workload" | "kube-system" | "kube-public";
+  kind: Pick<Kind, "apiVersion" | "plural">;
+  subresource?: string;
+  verbs: ("get" | "list" | "watch" | "create" | "patch" | "delete")[];
+  names?: string[];
+}
+
+export interface Loop extends Runnable {
+  permissions: Permission[];
+  /** The work that a snapshot shows to be due. With every event lost, this alone must get it done. */
+  due?(snapshot: Snapshot): Wake[];
+}

@@ -1,0 +1,102 @@
+import { millisOf } from "../../api/duration.ts";
+import type { LaunchStatus } from "../../api/launch-status.ts";
+import type { Machine, Phase } from "../../api/machine.ts";
+import { instanceIdOf } from "../../api/names.ts";
+import type { Node } from "../../kube/kinds.ts";
+import { iso } from "../../runtime/clock.ts";
+import { explainLaunch } from "../launch/explain.ts";
+import { type Explanation, type Finding, finding, observed, stalledBy } from "../shared/conditions.ts";
+import { hasJoined, isDead, isDoomed, launchedAt } from "../shared/facts.ts";
+import { isNodeReady } from "../shared/nodes.ts";
+import { isDeleting } from "../shared/objects.ts";
+import { setNameOf } from "../shared/targets.ts";
+import { judgeHealth, type Moment } from "./health.ts";
+
+export interface MachineView extends Moment {
+  machine: Machine;
+  node?: Node;
+  /** How launching goes for its set, or for itself. */
+  launch?: LaunchStatus;
+  /** Why the instance that it names is not its own. */
+  impostor?: Explanation;
+  /** What its way out is waiting for. */
+  leaving?: Explanation & { needsAPerson?: boolean };
+}
+
+export interface Assessment {
+  status: Machine["status"];
+  /** When the status would next change with nothing but time. */
+  changesAt?: number;
+}
+
+interface Standing extends Explanation {
+  phase: Phase;
+  more?: Finding[];
+  stalled?: Explanation;
+  changesAt?: number;
+}
+
+/** A Machine's phase and conditions, derived from facts alone: nothing here depends on the phase before. */
+export function assess(view: MachineView): Assessment {
+  const { machine, node, now } = view;
+  const joins = node !== undefined && isNodeReady(node) && !view.impostor && !isDead(machine);
+  const joinedAt = machine.status.joinedAt ?? (joins ? iso(now) : undefined);
+  const standing = standingOf({ ...view, machine: { ...machine, status: { ...machine.status, joinedAt } } });
+  const { phase, reason, message, more = [], changesAt } = standing;
+  // A set replaces a failed Machine. Any other is a person's to deal with.
+  const stalled = standing.stalled ?? (phase === "Failed" && !setNameOf(machine) ? standing : undefined);
+  const own = view.impostor ? undefined : node;
+
+  const status: Machine["status"] = {
+    ...machine.status,
+    ...observed(machine, [finding("Ready", phase === "Running", reason, message), ...more, stalledBy(stalled)], now),
+    phase,
+    joinedAt,
+    failureMessage: phase === "Failed" ? message : undefined,
+    ...(own && {
+      nodeRef: { apiVersion: "v1", kind: "Node", name: own.metadata.name },
+      kubeletVersion: own.status.nodeInfo?.kubeletVersion,
+      addresses: own.status.addresses,
+    }),
+  };
+  return { status, changesAt };
+}
+
+function standingOf(view: MachineView): Standing {
+  const { machine, node, impostor, leaving, now, reachableSince } = view;
+  const instance = instanceIdOf(machine.spec.providerID ?? "");
+  const { interruption } = machine.status;
+
+  if (isDeleting(machine) || (isDoomed(machine) && !isDead(machine))) {
+    const more = leaving ? [finding("Terminating", true, leaving.reason, leaving.message)] : [];
+    const stalled = leaving?.needsAPerson ? leaving : undefined;
+    const cause = isDoomed(machine)
+      ? { reason: "Interrupted", message: `${interruption?.kind} for ${instance}` }
+      : { reason: "Deleting", message: "the Machine is being deleted" };
+    return { phase: "Terminating", ...cause, more, stalled };
+  }
+  if (impostor) return { phase: "Failed", ...impostor };
+  if (isDead(machine)) {
+    const what = `${instance} was ${interruption?.kind.toLowerCase()}${hasJoined(machine) ? "" : " before it joined"}`;
+    const message = interruption?.cause ? `${what}: ${interruption.cause}` : what;
+    return { phase: "Failed", reason: `Instance${interruption?.kind}`, message };
+  }
+  if (!instance) {
+    const { waiting, stalled } = explainLaunch(view.launch);
+    return { phase: "Pending", ...waiting, stalled };
+  }
+  if (!hasJoined(machine)) {
+    const { creationTimeout } = machine.spec;
+    const expiry = Math.max(launchedAt(machine), reachableSince) + millisOf(creationTimeout);
+    if (now >= expiry && now > reachableSince) {
+      const message = `${instance} did not become a Ready Node within ${creationTimeout}`;
+      return { phase: "Failed", reason: "CreationTimeout", message };
+    }
+    const message = `waiting up to ${creationTimeout} for ${instance} to become a Ready Node`;
+    return { phase: "Provisioning", reason: "WaitingForNode", message, changesAt: expiry };
+  }
+
+  const { healthy, changesAt } = judgeHealth(machine, node, view);
+  if (!healthy.holds) return { phase: "Unhealthy", ...healthy, more: [healthy], changesAt };
+  return { phase: "Running", reason: "NodeReady", message: `Node ${node?.metadata.name} is Ready`, more: [healthy] };
+}

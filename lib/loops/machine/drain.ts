@@ -1,0 +1,68 @@
+import pMap from "p-map";
+import { KubeError } from "../../kube/errors.ts";
+import { type Node, PersistentVolumes, type Pod, Pods } from "../../kube/kinds.ts";
+import type { Step } from "../../runtime/step.ts";
+import type { Explanation } from "../shared/conditions.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { listed, nameOf, PARALLEL } from "../shared/objects.ts";
+import { type DrainView, mustLeave, planDrain } from "./drain-plan.ts";
+
+const podName = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;
+
+const podsOn = (step: Step, node: Node): Promise<Pod[]> =>
+  step.workload.list(Pods, { fields: { "spec.nodeName": nameOf(node) } });
+
+/** One round of a drain. Resolves to what it still waits for, or to nothing once the node is empty. */
+export async function drainOnce(
+  step: Step,
+  node: Node,
+  view: Omit<DrainView, "pods">,
+): Promise<(Explanation & { at?: number }) | undefined> {
+  const plan = planDrain({ ...view, pods: await podsOn(step, node) }, step.now());
+  if (plan.remaining.length === 0) return undefined;
+
+  if (plan.delete.length > 0)
+    step.log.warn("deleting pods that can wait no longer", { pods: plan.delete.map(podName) });
+  const attempts = [
+    ...plan.delete.map((pod) => () => refusalOf(pod, step.workload.delete(Pods, pod))),
+    ...plan.evict.map((pod) => () => refusalOf(pod, step.workload.evict(pod))),
+  ];
+  const refusals = (await pMap(attempts, (attempt) => attempt(), PARALLEL)).filter((refusal) => refusal !== undefined);
+
+  const at = plan.nextLastCall;
+  if (refusals.length > 0) return { reason: "DrainBlocked", message: `cannot evict ${listed(refusals)}`, at };
+  return { reason: "Draining", message: `waiting for ${listed(plan.remaining.map(podName))} to stop`, at };
+}
+
+/** One pod's refusal, by a budget or a webhook, must not keep the others from leaving. */
+async function refusalOf(pod: Pod, attempt: Promise<void>): Promise<string | undefined> {
+  try {
+    await attempt;
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof KubeError) || error.status === 401) throw error;
+    if (error.status === 409) return undefined;
+    const budget = error.causes.find(({ reason }) => reason === "DisruptionBudget")?.message;
+    return `${podName(pod)} (${budget ?? error.explanation})`;
+  }
+}
+
+/** The provider's volumes that are still attached for pods that have left. Those of pods that stay never detach. */
+export async function volumesToDetach(step: Step, node: Node): Promise<string[]> {
+  const attached = node.status.volumesAttached ?? [];
+  if (attached.length === 0) return [];
+
+  const [pods, volumes] = await Promise.all([podsOn(step, node), step.workload.list(PersistentVolumes)]);
+  const staying = new Set(pods.filter((pod) => !mustLeave(pod) && pod.status.phase === "Running").flatMap(claimsOf));
+  const leaving = volumes.filter(({ spec: { claimRef } }) => !staying.has(`${claimRef?.namespace}/${claimRef?.name}`));
+  const { driver, context } = cloudOf(step);
+  const ids = await driver.getVolumeIDs({ volumes: leaving.map(({ spec }) => spec) }, context);
+  return ids.filter((id) => attached.some(({ name }) => name.endsWith(id)));
+}
+
+function claimsOf({ metadata, spec }: Pod): string[] {
+  return (spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }) => {
+    const claim = persistentVolumeClaim?.claimName ?? (ephemeral && `${metadata.name}-${name}`);
+    return claim ? [`${metadata.namespace}/${claim}`] : [];
+  });
+}

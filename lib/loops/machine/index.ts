@@ -1,0 +1,104 @@
+import type { Cluster } from "../../api/cluster.ts";
+import { type Machine, Machines, providerOf } from "../../api/machine.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachineLaunches } from "../../api/machine-launch.ts";
+import { MachineSets } from "../../api/machine-set.ts";
+import { ANNOTATION, LABEL } from "../../api/names.ts";
+import { Leases, type Node, Nodes, PersistentVolumes, Pods } from "../../kube/kinds.ts";
+import { interest, type Wake } from "../../runtime/loop.ts";
+import type { Loop, Snapshot } from "../loop.ts";
+import { differs } from "../shared/conditions.ts";
+import { isBound, isDead, isWarned } from "../shared/facts.ts";
+import { isClaimed, isNodeReady, machinesByInstance, nodesByInstance } from "../shared/nodes.ts";
+import { annotationOf, isDeleting, isFlagged, isHeld, isPaused, labelOf, nameOf } from "../shared/objects.ts";
+import { setNameOf, toMachine, toNode } from "../shared/targets.ts";
+import { assess } from "./assess.ts";
+import { nodePatchFor } from "./node-template.ts";
+import { isLeftAlone, machineStep } from "./step.ts";
+
+export const machineLoop: Loop = {
+  name: "machine",
+  side: "provider",
+  step: machineStep,
+  due,
+  permissions: [
+    { scope: "namespace", kind: Machines, verbs: ["get", "list", "watch", "patch"] },
+    { scope: "namespace", kind: Machines, subresource: "status", verbs: ["patch"] },
+    { scope: "namespace", kind: MachineSets, verbs: ["get"] },
+    { scope: "namespace", kind: MachineDeployments, verbs: ["get"] },
+    { scope: "namespace", kind: MachineLaunches, verbs: ["list"] },
+    { scope: "namespace", kind: Leases, verbs: ["get"] },
+    { scope: "workload", kind: Nodes, verbs: ["get", "list", "watch", "patch", "delete"] },
+    { scope: "workload", kind: Pods, verbs: ["list", "delete"] },
+    { scope: "workload", kind: Pods, subresource: "eviction", verbs: ["create"] },
+    { scope: "workload", kind: PersistentVolumes, verbs: ["list"] },
+  ],
+  interests: [
+    interest({
+      kind: Machines,
+      side: "control",
+      // The launch wakes the Machines that it binds, so the providerID that it writes is no news.
+      fingerprint: (machine) => [
+        {
+          ...machine.spec,
+          providerID: annotationOf(machine, ANNOTATION.boundTo) ? undefined : machine.spec.providerID,
+        },
+        [isDeleting(machine), isHeld(machine), isPaused(machine), isFlagged(machine, ANNOTATION.forceDelete)],
+        setNameOf(machine),
+      ],
+      wakes: (machine, change) =>
+        change === "Deleted" || (change === "Added" && setNameOf(machine)) ? [] : [toMachine(machine)],
+    }),
+    interest({
+      kind: Nodes,
+      side: "workload",
+      fingerprint: ({ spec, status }) => [
+        spec.providerID,
+        status.conditions?.map(({ type, status }) => type + status).sort(),
+        status.nodeInfo?.kubeletVersion,
+        status.addresses,
+      ],
+      wakes: (node, _, cluster) => wakesOfNode(node, cluster),
+    }),
+  ],
+};
+
+function wakesOfNode(node: Node, cluster: Cluster): Wake[] {
+  const name = annotationOf(node, ANNOTATION.machine);
+  const provider = labelOf(node, LABEL.provider);
+  if (name && provider && /^[a-z0-9][-a-z0-9.]*$/.test(name)) return [{ loop: "machine", name, provider }];
+  return node.spec.providerID ? cluster.providers.map((each) => toNode(nameOf(node), each.name)) : [];
+}
+
+function due(snapshot: Snapshot): Wake[] {
+  const { machines, sets, nodes } = snapshot;
+  const nodeOf = nodesByInstance(nodes ?? []);
+  const machineOf = machinesByInstance(machines);
+  const launches = new Map(sets.map((set) => [nameOf(set), set.status.launch]));
+
+  function hasWork(machine: Machine, node: Node | undefined): boolean {
+    if (isDeleting(machine) || !isHeld(machine) || isWarned(machine)) return true;
+    if (isBound(machine) && !nodes) return false;
+    if (isBound(machine) && labelOf(machine, LABEL.instanceId) === undefined) return true;
+    if (
+      node &&
+      (isDead(machine) ? machine.status.interruption?.kind === "Terminated" : nodePatchFor(machine, node, false))
+    ) {
+      return true;
+    }
+    const set = setNameOf(machine);
+    const launch = set === undefined ? machine.status.launch : launches.get(set);
+    return differs(machine, assess({ ...snapshot, machine, node, launch }).status);
+  }
+
+  const ofMachines = machines.flatMap((machine) => {
+    const node = nodeOf(machine.spec.providerID);
+    if (isLeftAlone(machine) || !hasWork(machine, node)) return [];
+    return [node && !isClaimed(node) ? toNode(nameOf(node), providerOf(machine.spec)) : toMachine(machine)];
+  });
+  const abandoned = (nodes ?? []).flatMap((node) => {
+    const provider = labelOf(node, LABEL.provider);
+    return provider && !isNodeReady(node) && !machineOf(node.spec.providerID) ? [toNode(nameOf(node), provider)] : [];
+  });
+  return [...ofMachines, ...abandoned];
+}

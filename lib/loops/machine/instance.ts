@@ -1,0 +1,75 @@
+import { type Machine, Machines } from "../../api/machine.ts";
+import { instanceIdOf, LABEL } from "../../api/names.ts";
+import { type Instance, type MachineReply, type MachineRequest, NotOwnedError } from "../../drivers/contract.ts";
+import { asDriverError } from "../../drivers/reactions.ts";
+import type { Step } from "../../runtime/step.ts";
+import type { Explanation } from "../shared/conditions.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { isSameInstance } from "../shared/nodes.ts";
+import { createdAt, nameOf } from "../shared/objects.ts";
+
+export type Sighting =
+  | { is: "Seen"; instance: Instance }
+  | { is: "NotFound" }
+  | { is: "NotOwned"; message: string }
+  | { is: "Unknown"; error: Error };
+
+export async function lookAt(step: Step, request: MachineRequest): Promise<Sighting> {
+  const { driver, context } = cloudOf(step);
+  try {
+    return { is: "Seen", instance: await driver.getMachineStatus(request, context) };
+  } catch (thrown) {
+    const error = asDriverError(thrown);
+    if (error instanceof NotOwnedError) return { is: "NotOwned", message: error.message };
+    return error.code === "NotFound" ? { is: "NotFound" } : { is: "Unknown", error };
+  }
+}
+
+export const isDown = ({ state }: Instance): boolean => state !== "Pending" && state !== "Running";
+
+/** Reports, and explains, a Machine that names an instance of someone else's. */
+export function notOwned(step: Step, message: string): Explanation {
+  step.log.error("a Machine names an instance that is not its cluster's", { error: message });
+  step.host.count("TenancyViolations", 1);
+  return { reason: "InstanceNotOwned", message };
+}
+
+/** A copy of a Machine names the same instance. The first keeps it, and deleting the copy must cost nothing. */
+export async function duplicateOf(step: Step, machine: Machine, providerID: string): Promise<Explanation | undefined> {
+  const id = instanceIdOf(providerID);
+  const joinedFirst = (a: Machine, b: Machine): number => +!a.status.joinedAt - +!b.status.joinedAt;
+  const [first] = [machine, ...(await step.control.list(Machines, { labels: { [LABEL.instanceId]: id } }))]
+    .filter(({ spec }) => isSameInstance(spec.providerID, providerID))
+    .sort((a, b) => joinedFirst(a, b) || createdAt(a) - createdAt(b) || (nameOf(a) < nameOf(b) ? -1 : 1));
+  if (!first || first.metadata.uid === machine.metadata.uid) return undefined;
+  return { reason: "DuplicateInstance", message: `${id} already belongs to Machine ${nameOf(first)}` };
+}
+
+/** A Machine as its step last wrote it. */
+export interface Tracked {
+  machine: Machine;
+}
+
+/** Calls the driver about a Machine's instance, and stores the state that it hands back, even with an error. */
+export async function callDriver<Reply extends MachineReply>(
+  step: Step,
+  tracked: Tracked,
+  call: (request: MachineRequest) => Promise<Reply>,
+): Promise<Reply> {
+  const { spec, status } = tracked.machine;
+  const store = async (lastKnownState: string | undefined): Promise<void> => {
+    if (lastKnownState === undefined || lastKnownState === status.lastKnownState) return;
+    const stored = await step.control.patchStatus(Machines, tracked.machine, { lastKnownState }, { unguarded: true });
+    tracked.machine = stored;
+  };
+  let reply: Reply;
+  try {
+    reply = await call({ providerID: spec.providerID ?? "", lastKnownState: status.lastKnownState });
+  } catch (thrown) {
+    const error = asDriverError(thrown);
+    await store(error.lastKnownState);
+    throw error;
+  }
+  await store(reply.lastKnownState);
+  return reply;
+}

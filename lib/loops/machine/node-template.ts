@@ -1,0 +1,55 @@
+import type { Taint } from "../../api/common.ts";
+import { type Machine, providerOf } from "../../api/machine.ts";
+import { ANNOTATION, instanceIdOf, LABEL, TAINT } from "../../api/names.ts";
+import type { Node, NodeTaint } from "../../kube/kinds.ts";
+import { type JsonObject, mergePatchBetween } from "../../kube/merge-patch.ts";
+import { isDoomed } from "../shared/facts.ts";
+import { following, managedKeysOf } from "../shared/managed.ts";
+import { labelOf, nameOf, some } from "../shared/objects.ts";
+
+const MACHINE_LABELS = [LABEL.deployment, LABEL.set, LABEL.capacityType, LABEL.fallback];
+
+const idOf = ({ key, effect }: Taint | NodeTaint): string => `${key}:${effect}`;
+
+/** The patch that makes a Node follow its Machine, or nothing if it does. `leaving` takes it out of service. */
+export function nodePatchFor(machine: Machine, node: Node, leaving: boolean): JsonObject | undefined {
+  const template = machine.spec.nodeTemplate ?? {};
+  const warning: Taint[] = leaving && isDoomed(machine) ? [{ key: TAINT.interrupted, effect: "NoSchedule" }] : [];
+  const wanted = new Map([...(template.taints ?? []), ...warning].map((taint) => [idOf(taint), taint]));
+
+  const inherited = MACHINE_LABELS.flatMap((key) => {
+    const value = labelOf(machine, key);
+    return value === undefined ? [] : [[key, value] as const];
+  });
+  const metadata = following(node, {
+    labels: { ...template.labels, ...Object.fromEntries(inherited) },
+    annotations: template.annotations,
+    taints: [...wanted.keys()],
+  });
+  Object.assign(metadata.labels, {
+    [LABEL.provider]: providerOf(machine.spec),
+    [LABEL.instanceId]: instanceIdOf(machine.spec.providerID ?? ""),
+    ...(leaving && { [LABEL.excludeFromLoadBalancers]: labelOf(node, LABEL.excludeFromLoadBalancers) ?? "" }),
+  });
+  Object.assign(metadata.annotations, {
+    [ANNOTATION.machine]: nameOf(machine),
+    [ANNOTATION.clusterNamespace]: machine.metadata.namespace,
+  });
+
+  const managed = managedKeysOf(node).taints ?? [];
+  const present = node.spec.taints ?? [];
+  const taints = [
+    ...present.flatMap((taint) => {
+      const own = wanted.get(idOf(taint));
+      if (own) return [{ ...taint, value: own.value || undefined }];
+      return managed.includes(idOf(taint)) ? [] : [taint];
+    }),
+    ...[...wanted.values()].filter((taint) => !present.some((other) => idOf(other) === idOf(taint))),
+  ];
+
+  const { labels, annotations } = node.metadata;
+  return mergePatchBetween(
+    { metadata: { labels, annotations }, spec: node.spec },
+    { metadata, spec: { ...node.spec, taints: some(taints), ...(leaving && { unschedulable: true }) } },
+  );
+}

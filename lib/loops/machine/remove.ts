@@ -1,0 +1,122 @@
+import { type Machine, Machines, providerOf } from "../../api/machine.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachineLaunches } from "../../api/machine-launch.ts";
+import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
+import { NotOwnedError } from "../../drivers/contract.ts";
+import { asDriverError, REACTIONS } from "../../drivers/reactions.ts";
+import { type Node, Nodes } from "../../kube/kinds.ts";
+import type { Step } from "../../runtime/step.ts";
+import { holderOf } from "../launch/holds.ts";
+import type { Explanation } from "../shared/conditions.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { hasJoined, isDead, isDoomed, launchedAt } from "../shared/facts.ts";
+import { findNode, isNodeReady } from "../shared/nodes.ts";
+import { annotationOf, isDeleting, labelOf, nameOf, release, timeOf } from "../shared/objects.ts";
+import { soon, toClass, toDeployment, toOwnerOf } from "../shared/targets.ts";
+import { callDriver, duplicateOf, isDown, lookAt, notOwned, type Tracked } from "./instance.ts";
+import { hookWait, vacate, type Wait } from "./vacate.ts";
+
+/** One step of a deleted Machine's way out. Resolves to what it waits for, or to nothing once it may be let go. */
+export async function remove(step: Step, tracked: Tracked, node: Node | undefined): Promise<Wait | undefined> {
+  const { machine } = tracked;
+  const { providerID, drainTimeout } = machine.spec;
+  if (providerID === undefined) return awaitLaunch(step, machine);
+
+  const isUnproven = !hasJoined(machine) || !node || annotationOf(node, ANNOTATION.machine) !== nameOf(machine);
+  const duplicate = isUnproven ? await duplicateOf(step, machine, providerID) : undefined;
+  if (duplicate) return leaveAlone(step, machine, duplicate);
+
+  if (await isRetained(step, machine)) {
+    if (node) await step.workload.patch(Nodes, node, { metadata: { annotations: { [ANNOTATION.retained]: "true" } } });
+    return leaveAlone(step, machine, { reason: "Retained", message: "its deployment's deletionPolicy is Retain" });
+  }
+
+  // The cloud is asked only where its answer could spare the drain or forbid it, so that a throttle delays no drain.
+  let needsDrain = node !== undefined;
+  if (node && (isUnproven || isDead(machine) || !isNodeReady(node))) {
+    const sighting = await lookAt(step, { providerID, lastKnownState: machine.status.lastKnownState });
+    if (sighting.is === "NotOwned") return leaveAlone(step, machine, notOwned(step, sighting.message));
+    if (sighting.is === "Unknown" && !hasJoined(machine)) throw sighting.error;
+    needsDrain =
+      sighting.is === "Seen" ? !isDown(sighting.instance) : machine.status.interruption?.kind !== "Terminated";
+  }
+
+  const wait =
+    (node && needsDrain ? await vacate(step, tracked, node) : hookWait(machine, "preDrain")) ??
+    hookWait(machine, "preTerminate");
+  if (wait?.reason === "DrainBlocked" && !isDoomed(machine)) {
+    return { ...wait, message: `${wait.message}; drainTimeout is ${drainTimeout}` };
+  }
+  return wait ?? terminate(step, tracked, providerID, node);
+}
+
+/** The launch may already have made an instance for it, which nobody would terminate once the Machine is gone. */
+async function awaitLaunch(step: Step, machine: Machine): Promise<Wait | undefined> {
+  const launch = holderOf(machine, await step.control.list(MachineLaunches));
+  if (!launch) return hookWait(machine, "preDrain") ?? hookWait(machine, "preTerminate");
+  step.wake(soon({ loop: "launch", name: launch.spec.owner, provider: providerOf(machine.spec) }));
+  return { reason: "WaitingForLaunch", message: `waiting for the launch ${nameOf(launch)} to settle`, every: 10_000 };
+}
+
+/** A foreground deletion reaches the Machines before Drover can detach them, so Retain is honoured here too. */
+async function isRetained(step: Step, machine: Machine): Promise<boolean> {
+  const name = labelOf(machine, LABEL.deployment);
+  if (name === undefined || toOwnerOf(machine).length === 0 || isDoomed(machine)) return false;
+  if (machine.status.deletion?.drainStartedAt) return false;
+  const deployment = await step.control.get(MachineDeployments, name);
+  return (
+    deployment?.spec.deletionPolicy === "Retain" &&
+    isDeleting(deployment) &&
+    timeOf(deployment.metadata.deletionTimestamp) <= timeOf(machine.metadata.deletionTimestamp)
+  );
+}
+
+function leaveAlone(step: Step, machine: Machine, { reason, message }: Explanation): undefined {
+  const type = reason === "Retained" ? "Normal" : "Warning";
+  step.report({ kind: Machines, object: machine, type, reason, message: `the instance is left as it is: ${message}` });
+}
+
+async function terminate(
+  step: Step,
+  tracked: Tracked,
+  providerID: string,
+  node: Node | undefined,
+): Promise<Wait | undefined> {
+  const { driver, context } = cloudOf(step);
+  const id = instanceIdOf(providerID);
+  try {
+    const { gone } = await callDriver(step, tracked, (request) => driver.deleteMachine(request, context));
+    if (!gone) return { reason: "WaitingForTermination", message: `waiting for ${id} to terminate`, every: 15_000 };
+  } catch (thrown) {
+    const error = asDriverError(thrown);
+    if (error instanceof NotOwnedError) return leaveAlone(step, tracked.machine, notOwned(step, error.message));
+    if (error.code !== "NotFound") {
+      const needsAPerson = REACTIONS[error.code] === "Refused";
+      const message = `cannot terminate ${id}: ${error.message}`;
+      return { reason: "TerminationFailed", message, needsAPerson, every: needsAPerson ? undefined : 5000 };
+    }
+    // Not found proves nothing while the instance is new, nor while its kubelet still reports.
+    const isEarly = step.now() < launchedAt(tracked.machine) + driver.readLagSeconds * 1000;
+    if (isEarly || (node && isNodeReady(node))) {
+      return { reason: "WaitingForInstance", message: `the provider does not show ${id} yet`, every: 5000 };
+    }
+  }
+
+  // Read again, since a Node that was still booting may have registered while the instance went down.
+  const last = node ?? (await findNode(step.workload, providerID, { amongUnclaimed: true }));
+  if (last) await step.workload.delete(Nodes, last);
+  return undefined;
+}
+
+export async function letGo(step: Step, machine: Machine, replicas: number): Promise<void> {
+  await release(step.control, Machines, machine);
+  step.log.info("machine removed", { providerID: machine.spec.providerID });
+  const deployment = labelOf(machine, LABEL.deployment);
+  const { classRef } = machine.spec;
+  const waiting = [
+    ...toOwnerOf(machine),
+    ...(deployment ? [toDeployment(deployment)] : []),
+    ...(classRef && replicas === 0 ? [toClass(classRef.name, classRef.provider)] : []),
+  ];
+  step.wake(...waiting.map((wake) => soon(wake, replicas)));
+}

@@ -1,0 +1,124 @@
+import { type Machine, Machines, providerOf } from "../../api/machine.ts";
+import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
+import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
+import { type Node, Nodes } from "../../kube/kinds.ts";
+import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import { announce, conditionOf, type Explanation, writeStatus } from "../shared/conditions.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { hasJoined, isBound, isDead, isDoomed, isWarned, launchedAt } from "../shared/facts.ts";
+import { readHeartbeat } from "../shared/heartbeat.ts";
+import { findNode, isNodeReady } from "../shared/nodes.ts";
+import { annotationOf, hold, isDeleting, isHeld, isPaused, labelOf, nameOf, readOwner } from "../shared/objects.ts";
+import { NODE_PREFIX, setNameOf, soon, toLaunchOf, toOwnerOf } from "../shared/targets.ts";
+import { assess, type MachineView } from "./assess.ts";
+import { claimNode, clearIfStale } from "./claim.ts";
+import { callDriver, duplicateOf, lookAt, notOwned, type Tracked } from "./instance.ts";
+import { nodePatchFor } from "./node-template.ts";
+import { letGo, remove } from "./remove.ts";
+import { vacate, type Wait } from "./vacate.ts";
+
+/** No Node registers this soon after its launch, so the many steps that follow a launch do not search for one. */
+const TOO_YOUNG_MS = 1000;
+
+export const isLeftAlone = (machine: Machine): boolean =>
+  (isPaused(machine) && !isDoomed(machine)) || (isDeleting(machine) && !isHeld(machine));
+
+export async function machineStep(step: Step, name: string): Promise<Outcome> {
+  if (name.startsWith(NODE_PREFIX)) return claimNode(step, name.slice(NODE_PREFIX.length));
+
+  const read = await step.control.get(Machines, name);
+  if (!read || providerOf(read.spec) !== cloudOf(step).driver.name || isLeftAlone(read)) return DONE;
+
+  const tracked: Tracked = { machine: await enrol(step, read) };
+  const [set, node] = await Promise.all([readOwner(step.control, read, MachineSets), nodeOf(step, read)]);
+  const replicas = set && !isDeleting(set) ? set.spec.replicas : 0;
+
+  let leaving: Wait | undefined;
+  let impostor: Explanation | undefined;
+  if (isDeleting(tracked.machine)) {
+    leaving = await remove(step, tracked, node);
+    if (!leaving) return letGo(step, tracked.machine, replicas).then(() => DONE);
+  } else {
+    impostor = await impostorOf(step, tracked.machine, node);
+    if (node && !impostor) leaving = await tend(step, tracked, node);
+  }
+
+  const { machine } = tracked;
+  const launch = setNameOf(machine) ? set?.status.launch : machine.status.launch;
+  const { status, changesAt } = await assessInTime(step, { machine, node, launch, impostor, leaving });
+  const written = await writeStatus(step, Machines, machine, status);
+  tellOthers(step, machine, written, set);
+  return leaving ?? { at: changesAt };
+}
+
+/** Gives a Machine that a person wrote what one from a set is born with. */
+async function enrol(step: Step, read: Machine): Promise<Machine> {
+  const machine = await hold(step.control, Machines, read);
+  if (machine !== read && !isBound(machine)) step.wake(toLaunchOf(machine));
+  const id = machine.spec.providerID && instanceIdOf(machine.spec.providerID);
+  if (!id || labelOf(machine, LABEL.instanceId) === id) return machine;
+  return step.control.patch(Machines, machine, { metadata: { labels: { [LABEL.instanceId]: id } } });
+}
+
+async function nodeOf(step: Step, machine: Machine): Promise<Node | undefined> {
+  const { providerID } = machine.spec;
+  if (providerID === undefined) return undefined;
+  const isNew = annotationOf(machine, ANNOTATION.launchedAt) && step.now() < launchedAt(machine) + TOO_YOUNG_MS;
+  const amongUnclaimed = isDeleting(machine) || !isNew;
+  return findNode(step.workload, providerID, { name: machine.status.nodeRef?.name, amongUnclaimed });
+}
+
+/** A providerID that Drover did not write is checked before the Machine may touch anything through it. */
+async function impostorOf(step: Step, machine: Machine, node: Node | undefined): Promise<Explanation | undefined> {
+  const { providerID } = machine.spec;
+  if (providerID === undefined || hasJoined(machine)) return undefined;
+  if (annotationOf(machine, ANNOTATION.boundTo) === machine.metadata.uid) return undefined;
+
+  const duplicate = await duplicateOf(step, machine, providerID);
+  if (duplicate) return duplicate;
+  const sighting = await lookAt(step, { providerID });
+  if (sighting.is === "Unknown") throw sighting.error;
+  if (sighting.is === "NotOwned") return notOwned(step, sighting.message);
+  if (sighting.is === "Seen" || !node) return undefined;
+  return { reason: "InstanceNotFound", message: `the provider does not show ${instanceIdOf(providerID)}` };
+}
+
+/** Keeps the Node of a Machine that is not deleted. */
+async function tend(step: Step, tracked: Tracked, node: Node): Promise<Wait | undefined> {
+  const { machine } = tracked;
+  if (isWarned(machine))
+    return (await vacate(step, tracked, node)) ?? { reason: "Drained", message: "the Node is empty" };
+  if (isDead(machine)) {
+    // Its pods cannot run elsewhere while the Node stands.
+    if (machine.status.interruption?.kind === "Terminated" && !setNameOf(machine)) await clearIfStale(step, node);
+    return undefined;
+  }
+
+  const patch = nodePatchFor(machine, node, false);
+  if (patch) await step.workload.patch(Nodes, node, patch);
+  const { driver, context } = cloudOf(step);
+  const joined = driver.machineJoined?.bind(driver);
+  if (joined && !hasJoined(machine) && isNodeReady(node)) {
+    step.log.info("node joined", { node: nameOf(node) });
+    await callDriver(step, tracked, (request) => joined(request, context));
+  }
+  return undefined;
+}
+
+/** The heartbeat is read only where a timeout could depend on it. */
+async function assessInTime(step: Step, view: Omit<MachineView, "now" | "reachableSince">) {
+  const assessment = assess({ ...view, now: step.now(), reachableSince: 0 });
+  if (assessment.status.phase !== "Failed" && assessment.status.phase !== "Unhealthy") return assessment;
+  const { reachableSince } = await readHeartbeat(step);
+  return assess({ ...view, now: step.now(), reachableSince });
+}
+
+function tellOthers(step: Step, before: Machine, after: Machine, set: MachineSet | undefined): void {
+  const reason = conditionOf(after, "Ready")?.reason;
+  if (reason === conditionOf(before, "Ready")?.reason) return;
+  const { phase, failureMessage } = after.status;
+  if (phase !== "Pending") step.wake(...toOwnerOf(after).map((wake) => soon(wake, set?.spec.replicas)));
+  if (reason && failureMessage) {
+    announce(step, "Machine Failed", after, { reason, message: failureMessage, providerID: after.spec.providerID });
+  }
+}

@@ -1,0 +1,114 @@
+import { millisOf } from "../../api/duration.ts";
+import { type Machine, Machines } from "../../api/machine.ts";
+import { ANNOTATION } from "../../api/names.ts";
+import { NotOwnedError } from "../../drivers/contract.ts";
+import { asDriverError } from "../../drivers/reactions.ts";
+import { type Node, Nodes } from "../../kube/kinds.ts";
+import { iso } from "../../runtime/clock.ts";
+import type { Outcome, Step } from "../../runtime/step.ts";
+import type { Explanation } from "../shared/conditions.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { isWarned } from "../shared/facts.ts";
+import { readHeartbeat } from "../shared/heartbeat.ts";
+import { isNodeReady, nodeCondition } from "../shared/nodes.ts";
+import { isDeleting, isFlagged, listed, timeOf } from "../shared/objects.ts";
+import { setNameOf } from "../shared/targets.ts";
+import { drainOnce, volumesToDetach } from "./drain.ts";
+import { callDriver, type Tracked } from "./instance.ts";
+import { nodePatchFor } from "./node-template.ts";
+
+/** A kubelet that has been away for this long will not stop pods, so there is nothing to drain. */
+const ABSENT_KUBELET_MS = 300_000;
+const LOAD_BALANCER_WAIT_MS = 300_000;
+/** How long a warned machine lets its replacement's launch go first. */
+const LAUNCH_FIRST_MS = 10_000;
+
+/** Why a Machine cannot go yet, and when to look again. */
+export interface Wait extends Explanation, Outcome {
+  needsAPerson?: boolean;
+}
+
+export function hookWait(machine: Machine, stage: "preDrain" | "preTerminate"): Wait | undefined {
+  const hooks = machine.spec.lifecycleHooks?.[stage] ?? [];
+  if (hooks.length === 0) return undefined;
+  const names = listed(hooks.map(({ name, owner }) => `${name} (owned by ${owner})`));
+  const reason = stage === "preDrain" ? "WaitingForPreDrainHook" : "WaitingForPreTerminateHook";
+  return { reason, message: `waiting for the ${stage} hook ${names} to be removed` };
+}
+
+/** Takes a live machine out of service and empties it. Resolves to what it waits for, or to nothing when it is done. */
+export async function vacate(step: Step, tracked: Tracked, node: Node): Promise<Wait | undefined> {
+  const isForced = isFlagged(tracked.machine, ANNOTATION.forceDelete);
+  const held = hookWait(tracked.machine, "preDrain");
+  // A hook holds everything back, but it cannot hold back the provider.
+  if (held && !isWarned(tracked.machine)) return held;
+
+  const patch = nodePatchFor(tracked.machine, node, true);
+  if (patch) await step.workload.patch(Nodes, node, patch);
+  const startedAt = await markOnce(step, tracked, "drainStartedAt");
+  if (isForced || (await isKubeletAbsent(step, node))) return held;
+
+  if (!tracked.machine.status.deletion?.drainedAt) {
+    const balancers = await leaveLoadBalancers(step, tracked, startedAt);
+    const first = held ?? launchFirst(tracked.machine, step.now()) ?? balancers;
+    const timeout = millisOf(tracked.machine.spec.drainTimeout);
+    const { interruption } = tracked.machine.status;
+    const pods = await drainOnce(step, node, {
+      startedAt,
+      mayEvict: !first,
+      timeoutAt: timeout > 0 && !first ? startedAt + timeout : undefined,
+      deadline: isWarned(tracked.machine) ? timeOf(interruption?.deadline ?? interruption?.noticedAt) : undefined,
+    });
+    // Pods are not watched, so a drain is checked on: often at first, when most end.
+    const every = step.now() - startedAt < 20_000 ? 1000 : isWarned(tracked.machine) ? 3000 : 10_000;
+    const wait = first ?? pods;
+    if (wait) return { ...wait, at: pods?.at, every };
+    // The scheduler may not have seen the cordon yet, so one look at an empty node is not enough.
+    if (!node.spec.unschedulable) return { reason: "Draining", message: "the Node was just cordoned", every };
+  }
+
+  const detachBy = (await markOnce(step, tracked, "drainedAt")) + millisOf(tracked.machine.spec.volumeDetachTimeout);
+  const volumes = step.now() < detachBy ? await volumesToDetach(step, node) : [];
+  if (volumes.length === 0) return held;
+  const message = `waiting until ${iso(detachBy)} for ${listed(volumes)} to detach`;
+  return { reason: "WaitingForVolumes", message, at: detachBy, every: 5000 };
+}
+
+async function markOnce(step: Step, tracked: Tracked, moment: "drainStartedAt" | "drainedAt"): Promise<number> {
+  if (!tracked.machine.status.deletion?.[moment]) {
+    const deletion = { [moment]: iso(step.now()) };
+    tracked.machine = await step.control.patchStatus(Machines, tracked.machine, { deletion });
+  }
+  return timeOf(tracked.machine.status.deletion?.[moment]);
+}
+
+async function isKubeletAbsent(step: Step, node: Node): Promise<boolean> {
+  if (isNodeReady(node)) return false;
+  const since = timeOf(nodeCondition(node, "Ready")?.lastTransitionTime ?? node.metadata.creationTimestamp);
+  if (step.now() - since < ABSENT_KUBELET_MS) return false;
+  return step.now() - (await readHeartbeat(step)).reachableSince >= ABSENT_KUBELET_MS;
+}
+
+/** A set deletes a warned Machine once the replacement is requested. If it is slow, the drain does not wait. */
+function launchFirst(machine: Machine, now: number): Wait | undefined {
+  const until = timeOf(machine.status.interruption?.noticedAt) + LAUNCH_FIRST_MS;
+  if (isDeleting(machine) || !setNameOf(machine) || now >= until) return undefined;
+  return { reason: "WaitingForReplacement", message: "the replacement is requested before the drain" };
+}
+
+/** Under a deadline the drain goes ahead whatever the load balancers say, and otherwise after a bounded wait. */
+async function leaveLoadBalancers(step: Step, tracked: Tracked, startedAt: number): Promise<Wait | undefined> {
+  const { driver, context } = cloudOf(step);
+  const leave = driver.machineLeaving?.bind(driver);
+  if (!leave || step.now() > startedAt + LOAD_BALANCER_WAIT_MS) return undefined;
+
+  let message = "waiting up to 5m for the instance to leave its load balancers";
+  try {
+    if ((await callDriver(step, tracked, (request) => leave(request, context))).left) return undefined;
+  } catch (thrown) {
+    const error = asDriverError(thrown);
+    if (error instanceof NotOwnedError) return undefined;
+    message += `: ${error.message}`;
+  }
+  return isWarned(tracked.machine) ? undefined : { reason: "LeavingLoadBalancers", message };
+}

@@ -1,0 +1,50 @@
+import type { Cluster } from "../api/cluster.ts";
+import { classLoop } from "./class/index.ts";
+import { deploymentLoop } from "./deployment/index.ts";
+import { inventoryLoop } from "./inventory/index.ts";
+import { launchLoop } from "./launch/index.ts";
+import type { Loop } from "./loop.ts";
+import { machineLoop } from "./machine/index.ts";
+import { setLoop } from "./set/index.ts";
+import { sweepLoop } from "./sweep/index.ts";
+
+export const loopsOf = (cluster: Cluster): Loop[] => selectedLoops(cluster.loops);
+
+const sweep = sweepLoop(loopsOf);
+
+/** Every loop. The relay's watches, the sweep, the `loops` setting and the RBAC manifests all come from this list. */
+const LOOPS: Loop[] = [sweep, classLoop, deploymentLoop, setLoop, launchLoop, machineLoop, inventoryLoop];
+
+/** Names that the `loops` setting accepts, and for which this release runs nothing. */
+const RESERVED = [
+  "cloud-node",
+  "cloud-node-lifecycle",
+  "route",
+  "service",
+  "volume",
+  "control-plane",
+  "etcd",
+  "upgrade",
+  "upgrade-rollout",
+];
+
+/** As in kube-controller-manager: a loop's own term decides, and without one, `*` does. The sweep always runs. */
+export function selectedLoops(terms: string[]): Loop[] {
+  return LOOPS.filter((loop) => {
+    const own = terms.find((term) => term === loop.name || term === `-${loop.name}`);
+    return loop === sweep || (own === undefined ? terms.includes("*") : own === loop.name);
+  });
+}
+
+/** What is wrong with a `loops` setting, one message a fault. */
+export function loopProblems(terms: string[]): string[] {
+  const names = [...LOOPS.map(({ name }) => name), ...RESERVED];
+  return terms.flatMap((term) => {
+    if (term === "-sweep")
+      return ["the sweep cannot be turned off, since every other loop relies on it; set `paused` to stop all work"];
+    if (term.startsWith("-") && terms.includes(term.slice(1)))
+      return [`the loop "${term.slice(1)}" is both added and removed`];
+    if (term === "*" || names.includes(term.replace(/^-/, ""))) return [];
+    return [`unknown loop "${term.replace(/^-/, "")}"; the loops are ${names.join(", ")}`];
+  });
+}

@@ -1,0 +1,123 @@
+import type { Machine } from "../../api/machine.ts";
+import { type MachineSet, type ReplaceReason, type Reservation, replaceReason } from "../../api/machine-set.ts";
+import { ANNOTATION } from "../../api/names.ts";
+import {
+  hasFailedToJoin,
+  hasJoined,
+  isAdvised,
+  isAvailable,
+  isBound,
+  isDoomed,
+  isMarked,
+  isReady,
+  isWarned,
+  launchedAt,
+  zoneOf,
+} from "../shared/facts.ts";
+import { annotationOf, createdAt, groupBy, isDeleting, isPaused, nameOf } from "../shared/objects.ts";
+
+/** Why this Machine was made in another's place. */
+export const reasonOf = (machine: Machine): ReplaceReason | undefined =>
+  replaceReason.options.find((reason) => reason === annotationOf(machine, ANNOTATION.replaceReason));
+
+export const predecessorNameOf = (machine: Machine): string | undefined => annotationOf(machine, ANNOTATION.replaces);
+
+/** Nothing forces such a replacement, so the old machine serves until the new one does. */
+export const isVoluntary = (reason: ReplaceReason | undefined): boolean =>
+  reason === "Advised" || reason === "MaxAge" || reason === "ReturnToSpot";
+
+export interface Trial {
+  predecessor: Machine;
+  successor: Machine;
+}
+
+/** Each Machine of a set is in exactly one of `leaving`, `lost`, `members`, or a trial as its successor. */
+export interface Census {
+  /** Deleted, or recorded to be. */
+  leaving: Machine[];
+  /** Warned or dead, and so no longer counted. One that died before it joined is a member, until its backoff ends. */
+  lost: Machine[];
+  /** Voluntary replacements under way. The pair takes one place, the predecessor's. */
+  trials: Trial[];
+  members: Machine[];
+  /** Recorded, and not yet created. */
+  reserved: Reservation[];
+  /** The places that are taken, by members and reservations. */
+  size: number;
+  /** The members that a scale-down to `spec.replicas` removes, and those that stay. */
+  surplus: Machine[];
+  keepers: Machine[];
+}
+
+export function censusOf(set: MachineSet, machines: Machine[], now: number): Census {
+  const condemned = new Set(set.status.deleting);
+  const isLeaving = (machine: Machine): boolean => isDeleting(machine) || condemned.has(machine.metadata.uid);
+  const isLost = (machine: Machine): boolean => isDoomed(machine) && (hasJoined(machine) || isWarned(machine));
+  const live = machines.filter((machine) => !isLeaving(machine));
+  const standing = new Map(live.filter((machine) => !isLost(machine)).map((machine) => [nameOf(machine), machine]));
+
+  const trials = live.flatMap((successor) => {
+    const predecessor = isVoluntary(reasonOf(successor)) && standing.get(predecessorNameOf(successor) ?? "");
+    return predecessor && predecessor !== successor ? [{ predecessor, successor }] : [];
+  });
+  const onTrial = new Set(trials.map(({ successor }) => successor));
+  const members = [...standing.values()].filter((machine) => !onTrial.has(machine));
+
+  const existing = new Set(machines.map(nameOf));
+  const reserved = (set.status.creating ?? []).filter(({ name }) => !existing.has(name));
+  const takesAPlace = ({ reason, replaces = "" }: Reservation): boolean =>
+    !isVoluntary(reason) || !standing.has(replaces);
+
+  const surplus = victimsOf(members, members.length - set.spec.replicas, set.spec.minReadySeconds, now);
+  const going = new Set(surplus);
+  return {
+    leaving: machines.filter(isLeaving),
+    lost: live.filter((machine) => isLost(machine) && !onTrial.has(machine)),
+    trials,
+    members,
+    reserved,
+    size: members.length + reserved.filter(takesAPlace).length,
+    surplus,
+    keepers: members.filter((machine) => !going.has(machine)),
+  };
+}
+
+/** The lower, the sooner it goes at a scale-down. */
+export function worthOf(machine: Machine, minReadySeconds: number, now: number): number {
+  const faults = [
+    isMarked(machine),
+    hasFailedToJoin(machine),
+    !isBound(machine),
+    !hasJoined(machine),
+    !isReady(machine),
+    !isAvailable(machine, minReadySeconds, now),
+    isAdvised(machine),
+    true,
+  ];
+  return faults.indexOf(true);
+}
+
+/** The marked, then the least healthy; among equals, from the fullest zone; and there, the oldest. None that is paused. */
+export function victimsOf(members: Machine[], count: number, minReadySeconds: number, now: number): Machine[] {
+  if (count <= 0) return [];
+  const ranked = members.map((machine) => ({ machine, worth: worthOf(machine, minReadySeconds, now) }));
+  type Ranked = (typeof ranked)[number];
+  const byAge = ({ machine: a }: Ranked, { machine: b }: Ranked): number =>
+    createdAt(a) - createdAt(b) || launchedAt(a) - launchedAt(b) || (nameOf(a) < nameOf(b) ? -1 : 1);
+  const zones = [...groupBy(ranked, ({ machine }) => zoneOf(machine) ?? "").values()].map((all) => ({
+    size: all.length,
+    queue: all.filter(({ machine }) => !isPaused(machine)).sort((a, b) => b.worth - a.worth || byAge(b, a)),
+  }));
+
+  const victims: Machine[] = [];
+  while (victims.length < count) {
+    const [next] = zones
+      .flatMap((zone) => zone.queue.slice(-1).map((head) => ({ zone, head })))
+      .sort((a, b) => a.head.worth - b.head.worth || b.zone.size - a.zone.size || byAge(a.head, b.head));
+    if (!next) break;
+    next.zone.queue.pop();
+    next.zone.size--;
+    victims.push(next.head.machine);
+  }
+  return victims;
+}

@@ -1,0 +1,62 @@
+import { Machines } from "../../api/machine.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachineSets } from "../../api/machine-set.ts";
+import { LABEL } from "../../api/names.ts";
+import { Leases, Nodes } from "../../kube/kinds.ts";
+import { interest, type Wake } from "../../runtime/loop.ts";
+import type { Loop, Snapshot } from "../loop.ts";
+import { differs } from "../shared/conditions.ts";
+import { groupBy, intentOf, isDeleting, isHeld, isOwnedBy, isPaused, labelOf, nameOf } from "../shared/objects.ts";
+import { soon, toOwnerOf, toSet } from "../shared/targets.ts";
+import { planSet } from "./plan.ts";
+import { statusOf } from "./status.ts";
+import { isStray, setStep, viewOf } from "./step.ts";
+import { templatePatchFor } from "./template.ts";
+
+export const setLoop: Loop = {
+  name: "set",
+  side: "core",
+  step: setStep,
+  due,
+  permissions: [
+    { scope: "namespace", kind: MachineSets, verbs: ["get", "list", "watch", "patch"] },
+    { scope: "namespace", kind: MachineSets, subresource: "status", verbs: ["patch"] },
+    { scope: "namespace", kind: MachineDeployments, verbs: ["get"] },
+    { scope: "namespace", kind: Machines, verbs: ["list", "watch", "create", "patch", "delete"] },
+    { scope: "namespace", kind: Leases, verbs: ["get"] },
+    { scope: "workload", kind: Nodes, verbs: ["list"] },
+  ],
+  interests: [
+    interest({
+      kind: MachineSets,
+      side: "control",
+      fingerprint: intentOf,
+      wakes: (set, change) => (change === "Deleted" ? [] : [toSet(nameOf(set))]),
+    }),
+    interest({
+      kind: Machines,
+      side: "control",
+      fingerprint: (machine) => [isDeleting(machine), isPaused(machine), machine.spec.interruption],
+      wakes: (machine, change) => (change === "Added" ? [] : toOwnerOf(machine).map((wake) => soon(wake))),
+    }),
+  ],
+};
+
+function due({ cluster, deployments, sets, machines, now }: Snapshot): Wake[] {
+  const providers = cluster.providers.map(({ name }) => name);
+  const byDeployment = groupBy(machines, (machine) => labelOf(machine, LABEL.deployment));
+  const bySet = groupBy(machines, (machine) => labelOf(machine, LABEL.set));
+
+  return sets
+    .filter((set) => {
+      if (isDeleting(set) || !isHeld(set) || set.status.creating || set.status.deleting) return true;
+      const deployment = deployments.find((each) => isOwnedBy(set, each));
+      const fleet = (deployment ? byDeployment.get(nameOf(deployment)) : bySet.get(nameOf(set))) ?? [];
+      const view = viewOf(set, deployment, fleet, providers, now);
+      const plan = planSet(view);
+      if (plan.create.length + plan.delete.length > 0 || differs(set, statusOf(view, plan))) return true;
+      const isBehind = !plan.isHalted && view.machines.some((machine) => templatePatchFor(set, machine));
+      return isBehind || fleet.some((machine) => isStray(machine, set));
+    })
+    .map((set) => toSet(nameOf(set)));
+}

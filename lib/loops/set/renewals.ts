@@ -1,0 +1,94 @@
+import { millisOf } from "../../api/duration.ts";
+import type { Machine } from "../../api/machine.ts";
+import type { ReplaceReason } from "../../api/machine-set.ts";
+import { holding } from "../shared/conditions.ts";
+import {
+  hasJoined,
+  isAdvised,
+  isAvailable,
+  isBound,
+  isDoomed,
+  isFallback,
+  isUnhealthy,
+  launchedAt,
+} from "../shared/facts.ts";
+import { createdAt, isDeleting, isPaused, nextOf, timeOf } from "../shared/objects.ts";
+import { limitsOf, maintenanceAt } from "../shared/policy.ts";
+import { type Census, isVoluntary, reasonOf, type Trial } from "./census.ts";
+import { joinRetryAt } from "./repairs.ts";
+import { fleetSizeOf, policyOf, type SetView } from "./view.ts";
+
+const MAX_SPOT_RETRY_MS = 300_000;
+/** A retirement this near does not wait for a rollout to reach its machine. */
+const PRESSING_MS = 3_600_000;
+
+export interface Renewal {
+  machine: Machine;
+  reason: ReplaceReason;
+}
+
+/** Which machine of a trial goes now, if either does. A successor that cannot serve costs its predecessor nothing. */
+export function loserOf({ predecessor, successor }: Trial, { set, now }: SetView): Machine | undefined {
+  const foundNoSpot =
+    reasonOf(successor) === "ReturnToSpot" &&
+    !isBound(successor) &&
+    timeOf(set.status.launch?.noSpotAt) >= createdAt(successor);
+  if (foundNoSpot || isDoomed(successor) || (isUnhealthy(successor) && !isUnhealthy(predecessor))) return successor;
+  return isAvailable(successor, set.spec.minReadySeconds, now) && !isPaused(predecessor) ? predecessor : undefined;
+}
+
+/** The voluntary replacements to start now, each by launching first, and when another may fall due. */
+export function planRenewals(view: SetView, census: Census, isHalted: boolean): { start: Renewal[]; at?: number } {
+  const { set, deployment, now } = view;
+  const { maxAge = "0", returnToSpotAfter, maintenanceWindows } = policyOf(view);
+  const [age, spotAfter] = [millisOf(maxAge), millisOf(returnToSpotAfter)];
+  const spotRetryAt = timeOf(set.status.launch?.noSpotAt) + Math.min(spotAfter, MAX_SPOT_RETRY_MS);
+
+  const busy = new Set(census.trials.map(({ predecessor }) => predecessor));
+  const candidates = census.keepers
+    .filter((machine) => hasJoined(machine) && !busy.has(machine))
+    .flatMap((machine): (Renewal & { at: number })[] => {
+      if (isAdvised(machine)) return [{ machine, reason: "Advised", at: 0 }];
+      if (isPaused(machine) || isHalted || deployment?.spec.paused) return [];
+      const aged = { reason: "MaxAge", at: launchedAt(machine) + age } as const;
+      const spot = { reason: "ReturnToSpot", at: Math.max(launchedAt(machine) + spotAfter, spotRetryAt) } as const;
+      const reasons = [...(age > 0 ? [aged] : []), ...(spotAfter > 0 && isFallback(machine) ? [spot] : [])];
+      return (age > 0 && aged.at <= now ? [aged] : reasons.sort((a, b) => a.at - b.at).slice(0, 1)).map((due) => ({
+        machine,
+        ...due,
+      }));
+    })
+    .sort((a, b) => a.at - b.at);
+  if (candidates.length === 0) return { start: [] };
+
+  const backoffEnd = joinRetryAt(set.status.joinFailures);
+  const window = candidates.some(({ at }) => at > 0 && at <= now) ? maintenanceAt(maintenanceWindows, now) : undefined;
+  const at = nextOf(now, [backoffEnd, window?.opensAt, ...candidates.map((candidate) => candidate.at)]);
+  if (now < backoffEnd) return { start: [], at };
+
+  const surge = Math.max(1, deployment ? limitsOf(deployment).surge : 1);
+  const ownTrials = census.trials.length + census.reserved.filter(({ reason }) => isVoluntary(reason)).length;
+  const isPressing = ({ machine: { status } }: Renewal): boolean =>
+    status.interruption?.kind === "Retirement" && timeOf(status.interruption.deadline) < now + PRESSING_MS;
+  const room = roomOf(view, census, surge);
+  const due = candidates.filter((each) => each.at <= now && (each.reason === "Advised" || window?.isOpen));
+  if (room !== "Rolling") return { start: due.slice(0, Math.max(0, room)), at };
+  const draining = census.leaving.filter((machine) => isAdvised(machine)).length;
+  return { start: due.filter(isPressing).slice(0, Math.max(0, 1 - ownTrials - draining)), at };
+}
+
+/** How many more machines the surge allows. A machine that drains by choice still counts; a warned or dead one does not. */
+function roomOf(view: SetView, census: Census, surge: number): number | "Rolling" {
+  const { set, deployment, machines, siblings } = view;
+  const isRolling =
+    deployment !== undefined &&
+    (deployment.status.observedGeneration !== deployment.metadata.generation ||
+      (siblings.length > 0 && deployment.spec.strategy.type !== "OnDelete" && !holding(deployment, "RolloutHeld")));
+  if (isRolling) return "Rolling";
+
+  const unfilled = Math.max(0, set.spec.replicas - census.size);
+  const counted = [...machines, ...siblings].filter((machine) => !isDoomed(machine));
+  const inUse = counted.length + census.reserved.length + unfilled;
+  const ownExcess = census.trials.length + counted.filter(isDeleting).length;
+  return Math.min(fleetSizeOf(view) + surge - inUse, surge - ownExcess);
+}

@@ -1,0 +1,47 @@
+import { providerOf } from "../../api/machine.ts";
+import type { MachineSet } from "../../api/machine-set.ts";
+import { explainLaunch } from "../launch/explain.ts";
+import { type Explanation, finding, observed, stalledBy } from "../shared/conditions.ts";
+import { hasFailedToJoin, isBound } from "../shared/facts.ts";
+import { countsOf, unknownProvider } from "../shared/fleet-status.ts";
+import { some } from "../shared/objects.ts";
+import type { SetPlan } from "./plan.ts";
+import type { SetView } from "./view.ts";
+
+/** The set's status, apart from the record of what it is creating and deleting. */
+export function statusOf(view: SetView, plan: SetPlan): MachineSet["status"] {
+  const { set, machines, providers, now } = view;
+  const { census, joinFailures, repairsBlocked } = plan;
+  const counts = countsOf(machines, set.spec, now);
+  const wanted = set.spec.replicas;
+
+  const launch = census.members.some((machine) => !isBound(machine)) ? explainLaunch(set.status.launch) : undefined;
+  const keepsFailing = joinFailures && (joinFailures.count > 1 || census.members.some(hasFailedToJoin));
+  const stalled =
+    unknownProvider(providerOf(set.spec.template.spec), providers) ??
+    launch?.stalled ??
+    (keepsFailing ? { reason: "MachinesFailToJoin", message: joinFailures.message } : undefined) ??
+    (repairsBlocked?.reason === "TooManyUnhealthy" ? repairsBlocked : undefined);
+
+  const progress = `${counts.availableReplicas} of ${wanted} machines are available`;
+  const isReady = counts.availableReplicas >= wanted && census.size === wanted;
+  const waiting: Explanation =
+    census.size > wanted
+      ? { reason: "ScalingDown", message: `it has ${census.size} machines and wants ${wanted}, so it creates none` }
+      : (stalled ?? launch?.waiting ?? { reason: plan.isHalted ? "Paused" : "WaitingForMachines", message: progress });
+
+  const findings = [
+    isReady
+      ? finding("Ready", true, "MachinesAvailable", progress)
+      : finding("Ready", false, waiting.reason, waiting.message),
+    stalledBy(stalled),
+    ...(repairsBlocked ? [finding("RepairsBlocked", true, repairsBlocked.reason, repairsBlocked.message)] : []),
+  ];
+  return {
+    ...set.status,
+    ...counts,
+    ...observed(set, findings, now),
+    joinFailures,
+    reclaimedPools: some(plan.reclaimedPools),
+  };
+}

@@ -1,0 +1,193 @@
+import pMap from "p-map";
+import { type Machine, Machines, providerOf } from "../../api/machine.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { type MachineSet, MachineSets, type Reservation } from "../../api/machine-set.ts";
+import { LABEL } from "../../api/names.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { randomHex } from "../../runtime/effects.ts";
+import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import { announce, finding, observed, stalledBy, writeStatus } from "../shared/conditions.ts";
+import { isBound, isDoomed } from "../shared/facts.ts";
+import { countsOf } from "../shared/fleet-status.ts";
+import {
+  adopt,
+  controllerOf,
+  hold,
+  isDeleting,
+  isHeld,
+  isOrphaning,
+  isOwnedBy,
+  isPaused,
+  labelOf,
+  nameOf,
+  PARALLEL,
+  readOwner,
+  referenceTo,
+  release,
+  some,
+} from "../shared/objects.ts";
+import { recheck } from "../shared/recheck.ts";
+import { soon, toLaunchOfSet, toMachine, toOwnerOf, toSet } from "../shared/targets.ts";
+import { CHUNK, planSet, type SetPlan } from "./plan.ts";
+import { statusOf } from "./status.ts";
+import { machineFor, templatePatchFor } from "./template.ts";
+import type { SetView } from "./view.ts";
+
+export async function setStep(step: Step, name: string): Promise<Outcome> {
+  const read = await step.control.get(MachineSets, name);
+  if (!read || (isDeleting(read) && !isHeld(read))) return DONE;
+  const set = await hold(step.control, MachineSets, read);
+
+  let view = await observe(step, set);
+  if (isDeleting(set)) return isPaused(set) ? DONE : dissolve(step, view);
+  let plan = planSet(view);
+  if (plan.delete.some((machine) => isBound(machine) && !isDoomed(machine))) {
+    const fresh = await recheck(step, [...view.machines, ...view.siblings]);
+    view = {
+      ...view,
+      machines: fresh.slice(0, view.machines.length),
+      siblings: fresh.slice(view.machines.length),
+      now: step.now(),
+    };
+    plan = planSet(view);
+  }
+
+  const hasActed = await act(step, view, plan);
+  if (!plan.isHalted) await followTemplate(step, view, plan);
+  if (hasActed) step.wake(plan.create.length === CHUNK ? toSet(name) : soon(toSet(name), set.spec.replicas));
+  return { at: plan.at };
+}
+
+/** The set is read before its Machines, so whatever its status says has been done is among them. */
+async function observe(step: Step, set: MachineSet): Promise<SetView> {
+  const deploymentName = labelOf(set, LABEL.deployment);
+  const deployment = await readOwner(step.control, set, MachineDeployments);
+  const selection: Record<string, string> =
+    deployment && deploymentName ? { [LABEL.deployment]: deploymentName } : { [LABEL.set]: nameOf(set) };
+  const listed = await step.control.list(Machines, { labels: selection });
+
+  const adopted = await pMap(
+    listed,
+    (machine) =>
+      isStray(machine, set) ? adopt(step.control, Machines, machine, referenceTo(MachineSets, set)) : machine,
+    PARALLEL,
+  );
+  return viewOf(
+    set,
+    deployment,
+    adopted,
+    step.cluster.providers.map(({ name }) => name),
+    step.now(),
+  );
+}
+
+export function viewOf(
+  set: MachineSet,
+  deployment: SetView["deployment"],
+  fleet: Machine[],
+  providers: string[],
+  now: number,
+): SetView {
+  const isMember = (machine: Machine): boolean =>
+    isOwnedBy(machine, set) && labelOf(machine, LABEL.set) === nameOf(set);
+  const siblings = deployment ? fleet.filter((machine) => controllerOf(machine) && !isOwnedBy(machine, set)) : [];
+  return { set, deployment, machines: fleet.filter(isMember), siblings, providers, now };
+}
+
+/** A Machine that was retained, or restored without its owner, still carries the name of its set. */
+export const isStray = (machine: Machine, set: MachineSet): boolean =>
+  labelOf(machine, LABEL.set) === nameOf(set) &&
+  !controllerOf(machine) &&
+  !isDeleting(machine) &&
+  !isDeleting(set) &&
+  providerOf(machine.spec) === providerOf(set.spec.template.spec);
+
+/**
+ * No resourceVersion can guard a create, nor two deletes of different Machines. So the decision is first written to the
+ * status, where a twin's write conflicts, and whoever reads it there carries it out.
+ */
+async function act(step: Step, view: SetView, plan: SetPlan): Promise<boolean> {
+  const { set } = view;
+  const prefix = nameOf(set)
+    .slice(0, 54)
+    .replace(/[.-]+$/, "");
+  const creating: Reservation[] = [
+    ...plan.census.reserved,
+    ...plan.create.map((creation) => ({ name: `${prefix}-${randomHex(step.host, 4)}`, ...creation })),
+  ];
+  const deleting = [...plan.census.leaving.filter((machine) => !isDeleting(machine)), ...plan.delete];
+  const record = { creating: some(creating), deleting: some(deleting.map(({ metadata }) => metadata.uid)) };
+  const written = await writeStatus(step, MachineSets, set, { ...statusOf(view, plan), ...record });
+  if (written !== set) step.wake(...toOwnerOf(set).map((wake) => soon(wake, view.deployment?.spec.replicas)));
+  if (creating.length + deleting.length === 0) return false;
+
+  if (creating.length > 0) step.wake(toLaunchOfSet(set));
+  await pMap(creating, (reservation) => create(step, view, reservation), PARALLEL);
+  await pMap(deleting, (machine) => remove(step, machine), PARALLEL);
+  // On a conflict the record stays, and the next step finds it done.
+  await step.control.patchStatus(MachineSets, written, { creating: null, deleting: null }).catch((error: unknown) => {
+    if (!hasStatus(error, 409)) throw error;
+  });
+  return true;
+}
+
+async function create(step: Step, { set, machines }: SetView, reservation: Reservation): Promise<void> {
+  const created = await step.control.create(Machines, machineFor(set, reservation));
+  const predecessor =
+    created && reservation.replaces && machines.find((machine) => nameOf(machine) === reservation.replaces);
+  if (!predecessor || !reservation.reason) return;
+  const message = `${reservation.name} replaces ${reservation.replaces} (${reservation.reason})`;
+  step.report({ kind: MachineSets, object: set, type: "Normal", reason: "Replacing", message });
+  const { providerID } = predecessor.spec;
+  announce(step, "Machine Replaced", predecessor, {
+    reason: reservation.reason,
+    message,
+    providerID,
+    replacedBy: reservation.name,
+  });
+}
+
+async function remove(step: Step, machine: Machine): Promise<void> {
+  // Without its finalizer it would vanish, and leave its instance running.
+  await step.control.delete(Machines, await hold(step.control, Machines, machine));
+  step.wake(toMachine(machine));
+}
+
+async function followTemplate(step: Step, { set, machines }: SetView, plan: SetPlan): Promise<void> {
+  const going = new Set(plan.delete);
+  const patches = machines.flatMap((machine) => {
+    const patch = going.has(machine) ? undefined : templatePatchFor(set, machine);
+    return patch ? [{ machine, patch }] : [];
+  });
+  if (patches.length > CHUNK) step.wake(toSet(nameOf(set)));
+  await pMap(
+    patches.slice(0, CHUNK),
+    async ({ machine, patch }) => {
+      await step.control.patch(Machines, machine, patch);
+      step.wake(toMachine(machine));
+    },
+    PARALLEL,
+  );
+}
+
+/** A deleted set deletes its Machines and waits for them, or under `Retain` detaches them. */
+async function dissolve(step: Step, { set, deployment, machines, now }: SetView): Promise<Outcome> {
+  if (isOrphaning(set)) return { every: 5000 };
+  const retains = deployment !== undefined && isDeleting(deployment) && deployment.spec.deletionPolicy === "Retain";
+  const live = machines.filter((machine) => !isDeleting(machine));
+  const detach = (machine: Machine): Promise<unknown> => {
+    const ownerReferences = machine.metadata.ownerReferences?.filter(({ uid }) => uid !== set.metadata.uid);
+    return step.control.patch(Machines, machine, { metadata: { ownerReferences } });
+  };
+  await pMap(live.slice(0, CHUNK), retains ? detach : (machine) => remove(step, machine), PARALLEL);
+
+  if (machines.length === 0) {
+    await release(step.control, MachineSets, set);
+    step.wake(...toOwnerOf(set));
+    return DONE;
+  }
+  const findings = [finding("Ready", false, "Deleting", "waiting for its Machines to go"), stalledBy(undefined)];
+  const status = { ...set.status, ...countsOf(machines, set.spec, now), ...observed(set, findings, now) };
+  await writeStatus(step, MachineSets, set, status);
+  return live.length > 0 ? { at: now } : DONE;
+}

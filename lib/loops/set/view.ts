@@ -1,0 +1,22 @@
+import { type CarePolicy, carePolicy } from "../../api/fleet.ts";
+import type { Machine } from "../../api/machine.ts";
+import type { MachineDeployment } from "../../api/machine-deployment.ts";
+import type { MachineSet } from "../../api/machine-set.ts";
+
+export interface SetView {
+  set: MachineSet;
+  deployment?: MachineDeployment;
+  machines: Machine[];
+  /** The Machines of its deployment's other sets, since budgets are the deployment's. */
+  siblings: Machine[];
+  /** The providers that the cluster has loaded. */
+  providers: string[];
+  now: number;
+}
+
+const DEFAULT_POLICY = carePolicy.parse({});
+
+export const policyOf = ({ deployment }: SetView): CarePolicy => deployment?.spec ?? DEFAULT_POLICY;
+
+/** The number that percentages are of. */
+export const fleetSizeOf = ({ deployment, set }: SetView): number => (deployment ?? set).spec.replicas;

@@ -1,0 +1,63 @@
+import type { InterruptionKind, Machine } from "../../api/machine.ts";
+import { ANNOTATION, LABEL } from "../../api/names.ts";
+import { conditionOf, holding } from "./conditions.ts";
+import { annotationOf, createdAt, isDeleting, isFlagged, labelOf, timeOf } from "./objects.ts";
+
+// What a Machine says of itself, in the words that decisions are written in.
+
+export const isBound = (machine: Machine): boolean => machine.spec.providerID !== undefined;
+export const hasJoined = (machine: Machine): boolean => machine.status.joinedAt !== undefined;
+export const isMarked = (machine: Machine): boolean => isFlagged(machine, ANNOTATION.deleteMachine);
+export const isFallback = (machine: Machine): boolean => labelOf(machine, LABEL.fallback) === "true";
+export const zoneOf = (machine: Machine): string | undefined => labelOf(machine, LABEL.zone);
+
+export const launchedAt = (machine: Machine): number =>
+  timeOf(annotationOf(machine, ANNOTATION.launchedAt)) || createdAt(machine);
+
+const isNoticed = (machine: Machine, ...kinds: InterruptionKind[]): boolean =>
+  kinds.some((kind) => machine.status.interruption?.kind === kind);
+
+/** The provider is about to take it, whatever Drover does. */
+export const isWarned = (machine: Machine): boolean => isNoticed(machine, "SpotWarning", "CapacityReservationWarning");
+
+/** The provider has confirmed that it does not run. */
+export const isDead = (machine: Machine): boolean => isNoticed(machine, "Stopped", "Terminated");
+
+export const isDoomed = (machine: Machine): boolean => isWarned(machine) || isDead(machine);
+
+/** Whether the machine's policy replaces it on this kind of notice. */
+export function heeds({ spec: { interruption } }: Machine, kind: InterruptionKind): boolean {
+  if (kind === "Rebalance") return interruption.rebalance === "Replace";
+  if (kind === "Retirement") return interruption.retirement === "Replace";
+  if (kind === "Reboot") return interruption.reboot === "Replace";
+  return true;
+}
+
+/** It has a notice that leaves time to launch first, and its policy is to act on it. */
+export function isAdvised(machine: Machine): boolean {
+  const kind = machine.status.interruption?.kind;
+  return kind !== undefined && !isDoomed(machine) && heeds(machine, kind);
+}
+
+export const isReady = (machine: Machine): boolean =>
+  holding(machine, "Ready") !== undefined && !isDoomed(machine) && !isDeleting(machine);
+
+/** When a Ready machine is, or will be, available. */
+export function availableAt(machine: Machine, minReadySeconds: number): number | undefined {
+  return isReady(machine) ? timeOf(holding(machine, "Ready")?.lastTransitionTime) + minReadySeconds * 1000 : undefined;
+}
+
+export function isAvailable(machine: Machine, minReadySeconds: number, now: number): boolean {
+  const at = availableAt(machine, minReadySeconds);
+  // Two functions' clocks may differ a little, which must not matter where no wait was asked for.
+  return at !== undefined && (minReadySeconds === 0 || at <= now);
+}
+
+export const isUnhealthy = (machine: Machine): boolean => conditionOf(machine, "Healthy")?.status === "False";
+
+/** It has been unhealthy for longer than its timeout. */
+export const isSuspect = (machine: Machine): boolean => conditionOf(machine, "Healthy")?.reason === "HealthTimeout";
+
+/** It launched, and will never be a Node: it timed out, or it died first. */
+export const hasFailedToJoin = (machine: Machine): boolean =>
+  !hasJoined(machine) && (machine.status.phase === "Failed" || isDead(machine));

@@ -1,0 +1,42 @@
+import { type Lease, Leases } from "../../kube/kinds.ts";
+import { iso } from "../../runtime/clock.ts";
+import type { Step } from "../../runtime/step.ts";
+import { annotationOf, timeOf } from "./objects.ts";
+
+export const HEARTBEAT = "drover";
+const OUTAGE_ENDED_AT = "drover.io/outage-ended-at";
+
+export interface Heartbeat {
+  lease?: Lease;
+  /** When the last sweep ended, or 0. */
+  previousSweep: number;
+  /** Time before this does not count against a node: the API server may have been down, and its kubelet fine. */
+  reachableSince: number;
+}
+
+/** A sweep that is missing is an outage, and it lasts until a sweep gets through. */
+export async function readHeartbeat(step: Step): Promise<Heartbeat> {
+  const lease = await step.control.get(Leases, HEARTBEAT);
+  const previousSweep = timeOf(lease?.spec.renewTime);
+  const period = step.host.sweepSeconds * 1000;
+  const isCurrent = lease && step.now() - previousSweep <= period + Math.max(period / 2, 15_000);
+  return {
+    lease,
+    previousSweep,
+    reachableSince: isCurrent ? timeOf(annotationOf(lease, OUTAGE_ENDED_AT)) : step.now(),
+  };
+}
+
+export async function writeHeartbeat(step: Step, { lease, reachableSince }: Heartbeat): Promise<void> {
+  const annotations = { [OUTAGE_ENDED_AT]: iso(reachableSince) };
+  // A Lease's times must have six decimals.
+  const spec = { holderIdentity: step.host.installation, renewTime: iso(step.now()).replace("Z", "000Z") };
+  if (lease) await step.control.patch(Leases, lease, { metadata: { annotations }, spec });
+  else await step.control.create(Leases, { metadata: { name: HEARTBEAT, annotations }, spec });
+}
+
+/** Whether a period has turned between two moments. The phase, taken from `name`, spreads such work over the period. */
+export function hasTurned(name: string, periodMs: number, before: number, now: number): boolean {
+  const phase = [...name].reduce((total, letter) => (total * 31 + letter.charCodeAt(0)) % 100_003, 7) * 997;
+  return Math.floor((before + phase) / periodMs) !== Math.floor((now + phase) / periodMs);
+}

@@ -1,0 +1,68 @@
+import type { Machine } from "../../api/machine.ts";
+import { instanceIdOf, LABEL } from "../../api/names.ts";
+import type { Kube } from "../../kube/client.ts";
+import { type Node, Nodes } from "../../kube/kinds.ts";
+import { labelOf } from "./objects.ts";
+
+type NodeCondition = NonNullable<Node["status"]["conditions"]>[number];
+
+export const nodeCondition = (node: Node, type: string): NodeCondition | undefined =>
+  node.status.conditions?.find((condition) => condition.type === type);
+
+export const isNodeReady = (node: Node): boolean => nodeCondition(node, "Ready")?.status === "True";
+
+/** Drover has matched this Node to a Machine, and labelled it so that it can be found again. */
+export const isClaimed = (node: Node): boolean =>
+  node.spec.providerID !== undefined && labelOf(node, LABEL.instanceId) === instanceIdOf(node.spec.providerID);
+
+/** One instance has several spellings: with its zone, without it, and with no scheme. Another scheme is another cloud. */
+export function isSameInstance(a: string | undefined, b: string | undefined): boolean {
+  if (!a || !b || instanceIdOf(a) !== instanceIdOf(b)) return false;
+  const [schemeA, schemeB] = [a, b].map((id) => /^([^:/]+):\/\//.exec(id)?.[1]);
+  return schemeA === undefined || schemeB === undefined || schemeA === schemeB;
+}
+
+/** Looks things up by the instance that they name. */
+export function byInstance<T>(
+  items: T[],
+  providerIDOf: (item: T) => string | undefined,
+): (providerID: string | undefined) => T | undefined {
+  const index = new Map<string, T[]>();
+  for (const item of items) {
+    const id = instanceIdOf(providerIDOf(item) ?? "");
+    if (id) index.set(id, [...(index.get(id) ?? []), item]);
+  }
+  return (providerID) =>
+    index.get(instanceIdOf(providerID ?? ""))?.find((item) => isSameInstance(providerIDOf(item), providerID));
+}
+
+/** An instance that has registered under two names is the Node that is Ready. */
+export const nodesByInstance = (nodes: Node[]): ((providerID: string | undefined) => Node | undefined) =>
+  byInstance(
+    nodes.toSorted((a, b) => +isNodeReady(b) - +isNodeReady(a)),
+    (node) => node.spec.providerID,
+  );
+
+export const machinesByInstance = (machines: Machine[]): ((providerID: string | undefined) => Machine | undefined) =>
+  byInstance(machines, (machine) => machine.spec.providerID);
+
+export const unclaimedNodes = (workload: Kube): Promise<Node[]> =>
+  workload.list(Nodes, { labels: { [LABEL.instanceId]: false } });
+
+/**
+ * The Node of an instance. Nodes cannot be selected by providerID, so the name and the label only say where to look.
+ * The unclaimed come before the claimed, or a Node that is claimed between the two reads would be in neither.
+ */
+export async function findNode(
+  workload: Kube,
+  providerID: string,
+  { name, amongUnclaimed }: { name?: string; amongUnclaimed: boolean },
+): Promise<Node | undefined> {
+  const named = name === undefined ? undefined : await workload.get(Nodes, name);
+  const isIt = named !== undefined && isSameInstance(named.spec.providerID, providerID);
+  if (isIt && isNodeReady(named)) return named;
+
+  const unclaimed = amongUnclaimed && !isIt ? await unclaimedNodes(workload) : [];
+  const claimed = await workload.list(Nodes, { labels: { [LABEL.instanceId]: instanceIdOf(providerID) } });
+  return nodesByInstance([...claimed, ...unclaimed, ...(isIt ? [named] : [])])(providerID);
+}

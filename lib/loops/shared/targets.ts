@@ -1,0 +1,57 @@
+import type { KubeObject } from "../../api/common.ts";
+import { type Machine, providerOf } from "../../api/machine.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
+import { LABEL } from "../../api/names.ts";
+import type { Wake } from "../../runtime/loop.ts";
+import { labelOf, nameOf, ownerOf } from "./objects.ts";
+
+// The keys of the loops, so that one can wake another without importing it.
+
+export const toSet = (name: string): Wake => ({ loop: "set", name });
+export const toDeployment = (name: string): Wake => ({ loop: "deployment", name });
+export const toClass = (name: string, provider: string): Wake => ({ loop: "class", name, provider });
+
+export const toMachine = (machine: Machine): Wake => ({
+  loop: "machine",
+  name: nameOf(machine),
+  provider: providerOf(machine.spec),
+});
+
+/** A Node that no Machine is known to have. No object's name holds a slash. */
+export const NODE_PREFIX = "node/";
+export const toNode = (name: string, provider: string): Wake => ({
+  loop: "machine",
+  name: NODE_PREFIX + name,
+  provider,
+});
+
+export const toLaunchOfSet = (set: MachineSet): Wake => ({
+  loop: "launch",
+  name: `set/${nameOf(set)}`,
+  provider: providerOf(set.spec.template.spec),
+});
+
+/** The name of the set that has this Machine: it is both the owner and on the label. */
+export function setNameOf(machine: Machine): string | undefined {
+  const name = ownerOf(machine, MachineSets)?.name;
+  return name === labelOf(machine, LABEL.set) ? name : undefined;
+}
+
+/** A set's Machines are launched together, and any other on its own. */
+export function toLaunchOf(machine: Machine): Wake {
+  const set = setNameOf(machine);
+  const name = set === undefined ? `machine/${nameOf(machine)}` : `set/${set}`;
+  return { loop: "launch", name, provider: providerOf(machine.spec) };
+}
+
+export function toOwnerOf(object: KubeObject): Wake[] {
+  const set = ownerOf(object, MachineSets);
+  const deployment = ownerOf(object, MachineDeployments);
+  return [...(set ? [toSet(set.name)] : []), ...(deployment ? [toDeployment(deployment.name)] : [])];
+}
+
+/** A larger set costs more to read, so its wake-ups gather for longer: a second for each 250 machines, up to 8. */
+export function soon(wake: Wake, replicas = 0): Wake {
+  return { ...wake, slotMs: 1000 * Math.min(8, 2 ** Math.ceil(Math.log2(Math.max(1, replicas / 250)))) };
+}

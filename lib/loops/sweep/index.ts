@@ -1,0 +1,53 @@
+import type { Cluster } from "../../api/cluster.ts";
+import { Machines } from "../../api/machine.ts";
+import { MachineClasses } from "../../api/machine-class.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachineLaunches } from "../../api/machine-launch.ts";
+import { MachineSets } from "../../api/machine-set.ts";
+import { Events, Leases, Nodes, Secrets } from "../../kube/kinds.ts";
+import { DONE } from "../../runtime/step.ts";
+import { heldSecrets } from "../class/secrets.ts";
+import type { Loop, Permission, Snapshot } from "../loop.ts";
+import { readHeartbeat, writeHeartbeat } from "../shared/heartbeat.ts";
+
+const LISTED = [MachineClasses, MachineDeployments, MachineSets, MachineLaunches, Machines, Secrets];
+
+/** Lists everything once, and wakes only what the other loops find due in it. */
+export function sweepLoop(loopsOf: (cluster: Cluster) => Loop[]): Loop {
+  return {
+    name: "sweep",
+    side: "core",
+    permissions: [
+      ...LISTED.map((kind): Permission => ({ scope: "namespace", kind, verbs: ["list"] })),
+      { scope: "namespace", kind: Leases, verbs: ["get", "create", "patch"] },
+      { scope: "namespace", kind: Events, verbs: ["create"] },
+      { scope: "workload", kind: Nodes, verbs: ["list"] },
+    ],
+    async step(step) {
+      const { cluster, control } = step;
+      const classes = await control.list(MachineClasses);
+      const [heartbeat, deployments, sets, launches, machines, secrets, [nodes]] = await Promise.all([
+        readHeartbeat(step),
+        control.list(MachineDeployments),
+        control.list(MachineSets),
+        control.list(MachineLaunches),
+        control.list(Machines),
+        heldSecrets(step),
+        // A hub must be able to launch the machines of a cluster that does not answer, since it may have none.
+        Promise.allSettled([step.workload.list(Nodes)]),
+      ]);
+      const snapshot: Snapshot = {
+        ...heartbeat,
+        ...{ cluster, classes, deployments, sets, launches, machines, secrets },
+        nodes: nodes.status === "fulfilled" ? nodes.value : undefined,
+        now: step.now(),
+      };
+      for (const loop of loopsOf(cluster)) for (const wake of loop.due?.(snapshot) ?? []) step.wake(wake);
+
+      if (nodes.status === "rejected") throw nodes.reason;
+      await writeHeartbeat(step, heartbeat);
+      step.host.count("ClustersSwept", 1);
+      return DONE;
+    },
+  };
+}
