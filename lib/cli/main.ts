@@ -1,11 +1,14 @@
 import { Command, CommanderError } from "commander";
-import { addSandboxCommand } from "./sandbox.ts";
 import { CommandFailure, UsageError } from "./usage.ts";
 
 type AddCommand = (program: Command) => unknown;
 
 /** Only the command that is run is loaded, so that none pays for another's imports. */
-const COMMANDS = new Map<string, () => Promise<AddCommand>>([["sandbox", async () => addSandboxCommand]]);
+const COMMANDS = new Map<string, () => Promise<AddCommand>>([
+  ["manifests", async () => (await import("./manifests.ts")).addManifestsCommand],
+  ["validate", async () => (await import("./validate.ts")).addValidateCommand],
+  ["sandbox", async () => (await import("./sandbox.ts")).addSandboxCommand],
+]);
 
 /** Runs the command line, and resolves to its exit code. Only a bug in Drover rejects. */
 export async function main(args: string[]): Promise<number> {

@@ -1,0 +1,30 @@
+import type { Fault } from "../aws/types.ts";
+
+/** What can be done to Machines by name, and how `--help` describes it. */
+export const MACHINE_ACTIONS = {
+  interrupt: "send a spot warning, and terminate the instance at its deadline",
+  rebalance: "send a rebalance recommendation",
+  retire: "schedule the instance's retirement",
+  stop: "stop the instance",
+  terminate: "terminate the instance",
+  hang: "keep the instance running, and turn its Node NotReady at once",
+};
+export type MachineAction = keyof typeof MACHINE_ACTIONS;
+
+export const SPOT_NOTICE_SECONDS = 120;
+
+export interface MachineOrder {
+  action: MachineAction;
+  machines: string[];
+  /** @default the first */
+  cluster?: string;
+  /** For `interrupt`. */
+  deadlineSeconds?: number;
+}
+
+/** What a `sandbox` command asks of the running sandbox. */
+export type Order =
+  | MachineOrder
+  | { action: "emit"; event: unknown }
+  | { action: "fault"; fault: Fault; on: boolean }
+  | { action: "state" };

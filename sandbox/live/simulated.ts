@@ -1,0 +1,100 @@
+import { randomInt } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import { httpsTransport } from "../../lib/kube/https.ts";
+import type { KubeConnection, KubeTransport } from "../../lib/kube/transport.ts";
+import { systemClock } from "../../lib/runtime/clock.ts";
+import { AwsError } from "../aws/errors.ts";
+import { createAws, home, images } from "../aws/index.ts";
+import type { SimulatedAws } from "../aws/types.ts";
+import { SERVICE_CIDR } from "../control-plane/commands.ts";
+import { createWorld, readStacks } from "../world/index.ts";
+import type { Cloud, CloudOptions, Ec2Action } from "./cloud.ts";
+import { configFor, droverKubeconfig, secretNameOf } from "./config.ts";
+
+const INSTALLATION = "drover";
+
+/** The real handlers, in this process and in real time, deployed from the synthesized template to a simulated AWS. */
+export async function simulatedCloud(options: CloudOptions): Promise<Cloud> {
+  const [{ synthesize }, { handlers }] = await Promise.all([
+    import("../../infra/synthesize.ts"),
+    import("../world/handlers.ts"),
+  ]);
+  const aws = createAws({ clock: systemClock, seed: randomInt(2 ** 31) });
+  const world = createWorld({
+    aws,
+    deployment: readStacks(synthesize(configFor(INSTALLATION, home, options))),
+    handlers,
+    sweepSeconds: options.sweepSeconds,
+    kubeTransport: (connection) => lossyTransport(connection, aws),
+    log: ({ at, level, functionName, message, fields }) =>
+      options.log({ timestamp: new Date(at), level: level.toUpperCase(), function: functionName, ...fields, message }),
+  });
+
+  // The driver takes a call that is not simulated for an error of AWS's. The log says whose fault it is.
+  aws.onCall(({ error }) => {
+    if (!error || error instanceof AwsError) return;
+    options.log({ level: "ERROR", function: "sandbox", message: error.message });
+  });
+
+  return {
+    images: [images.first, images.second, images.bad],
+
+    userOf(cluster, token) {
+      const caller = aws.eksTokenCaller(token);
+      const entry = world
+        .accessEntries()
+        .find(({ clusterName, principalArn }) => clusterName === cluster && principalArn === caller?.roleArn);
+      return entry && { username: entry.username ?? entry.principalArn, groups: entry.groups };
+    },
+
+    async start(planes, onHost) {
+      for (const plane of planes) {
+        const { name, server: endpoint, ca } = plane;
+        const access = options.clusters.find((plan) => plan.name === name)?.access;
+        if (access === "kubeconfig") aws.putSecret(home, secretNameOf(INSTALLATION, name), droverKubeconfig(plane));
+        else aws.putEksCluster(home, { name, endpoint, ca, serviceCIDR: SERVICE_CIDR });
+      }
+      aws.ec2.onInstance((change, instance) => {
+        if (change !== "launched") onHost(change === "started" ? "up" : "down", instance);
+      });
+      world.start();
+    },
+
+    act: (action, ids, deadlineSeconds) => act(aws, action, ids, deadlineSeconds),
+    emit: async (event) => aws.emit(event),
+    setFault: (fault, on) => aws.setFault(fault, on),
+
+    async enqueue(functionName, bodies) {
+      const [queue] = world.queuesOf(functionName);
+      for (const body of bodies) queue?.send({ body, group: "by-hand", deduplicationId: String(randomInt(2 ** 47)) });
+    },
+
+    state: async () => ({ ...aws.state(), invocations: world.invocations(), deadLetters: world.deadLetters().length }),
+
+    async stop() {
+      world.stop();
+      aws.close();
+    },
+  };
+}
+
+async function act({ ec2 }: SimulatedAws, action: Ec2Action, ids: string[], deadlineSeconds: number): Promise<void> {
+  if (action === "retire") return ec2.retire(ids);
+  for (const id of ids) {
+    if (action === "interrupt") ec2.interrupt(id, { deadlineSeconds });
+    else ec2[action](id);
+  }
+  const isOnItsWay = (id: string): boolean => ["stopping", "shutting-down"].includes(ec2.instance(id)?.state ?? "");
+  while (ids.some(isOnItsWay)) await delay(20, undefined, { ref: false });
+}
+
+/** Under `lose-events` a watch stays open and its bookmarks move it on, so what it missed never comes. */
+function lossyTransport(connection: KubeConnection, aws: SimulatedAws): KubeTransport {
+  const transport = httpsTransport(connection);
+  const isLost = (line: string): boolean =>
+    aws.hasFault("lose-events") && /^{"type":"(ADDED|MODIFIED|DELETED)"/.test(line);
+  return {
+    ...transport,
+    stream: (request, onLine) => transport.stream(request, (line) => isLost(line) || onLine(line)),
+  };
+}

@@ -1,0 +1,93 @@
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
+import { tools } from "../cluster/support/index.ts";
+
+const SOURCES = ["bin", "docs", "examples", "functions", "infra", "lib", "sandbox"];
+const FILES = [".gitignore", "drover.schema.json", "package.json", "package-lock.json", "tsconfig.json"];
+
+const APP = `
+import { App, Stack } from "aws-cdk-lib/core";
+import { Drover, DroverMember, readConfig } from "kube-drover";
+
+const config = readConfig("node_modules/kube-drover/examples/drover.yaml");
+const app = new App({ outdir: "cdk.out" });
+const stackIn = (id, { account, region }) => new Stack(app, id, { env: { account, region } });
+new Drover(stackIn("Management", config), "Drover", config);
+new DroverMember(stackIn("Factory", config.clusters[1]), "Member", config);
+app.synth();
+`;
+
+// As in a user's shell: `npm test` leaves settings that would point npm back at this clone.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^npm_(?!config_(registry|cache)$)|^INIT_CWD$/.test(name)),
+);
+const run = async (cwd, command, ...args) => (await promisify(execFile)(command, args, { cwd, env })).stdout;
+
+const folder = mkdtempSync(join(tmpdir(), "drover-package-"));
+const clone = join(folder, "clone");
+afterAll(() => rmSync(folder, { recursive: true, force: true }), 120_000);
+
+beforeAll(async () => {
+  for (const name of [...SOURCES, ...FILES]) cpSync(name, join(clone, name), { recursive: true });
+  await run(clone, "git", "init", "--quiet");
+  await run(clone, "git", "add", ".");
+  await run(
+    clone,
+    "git",
+    "-c",
+    "user.name=test",
+    "-c",
+    "user.email=test@example.com",
+    "commit",
+    "--no-gpg-sign",
+    "-qm",
+    "Copy",
+  );
+});
+
+async function tarball() {
+  symlinkSync(resolve("node_modules"), join(clone, "node_modules"));
+  const [{ filename }] = JSON.parse(await run(clone, "npm", "pack", "--json"));
+  return join(clone, filename);
+}
+
+describe.concurrent.each([
+  ["tarball", tarball],
+  ["git-url", () => `git+${pathToFileURL(clone)}`],
+])("installed in an empty project from a %s", (name, source) => {
+  const project = join(folder, name);
+  beforeAll(async () => {
+    mkdirSync(project);
+    writeFileSync(join(project, "package.json"), "{}");
+    await run(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", await source());
+  });
+
+  it("synthesizes, with the handlers that it came with", async () => {
+    writeFileSync(join(project, "app.mjs"), APP);
+    await run(project, process.execPath, "app.mjs");
+    const out = readdirSync(join(project, "cdk.out"));
+    expect(out).toEqual(expect.arrayContaining(["Management.template.json", "Factory.template.json"]));
+    expect(out.filter((asset) => existsSync(join(project, "cdk.out", asset, "index.mjs")))).toHaveLength(6);
+    const installed = (path) => existsSync(join(project, "node_modules", path));
+    expect(["kube-drover/dist/infra/index.d.ts", "esbuild", "tsx"].map(installed)).toEqual([true, false, false]);
+  });
+
+  it.skipIf(!tools)("runs `drover sandbox up`", async ({ onTestFinished }) => {
+    const up = spawn(join(project, "node_modules/.bin/drover"), ["sandbox", "up"], { cwd: project, env });
+    onTestFinished(() => void up.kill());
+    let output = "";
+    for (const stream of [up.stdout, up.stderr]) stream.on("data", (data) => (output += data));
+    const ended = once(up, "close");
+    const isUp = () => existsSync(join(project, ".drover/sandbox/sandbox.json"));
+    await vi.waitUntil(() => isUp() || up.exitCode !== null, { timeout: 170_000, interval: 100 });
+    expect(isUp(), output).toBe(true);
+    up.kill("SIGTERM");
+    expect(await ended).toEqual([0, null]);
+  });
+});
