@@ -1,6 +1,8 @@
 /** What one installation holds. Machines per cluster are limited by `MAX_REPLICAS` in lib/api/fleet.ts. */
 export const LIMITS = {
   fileBytes: 1024 * 1024,
+  /** With anchors. The YAML library takes time in the square of their number. */
+  aliases: 5000,
   clusters: 500,
   /** The bus's policy names each, in 10 KB. */
   accounts: 100,

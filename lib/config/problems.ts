@@ -56,6 +56,9 @@ export function schemasAt(schema: z.core.$ZodType, path: Path): z.core.$ZodType[
   return [];
 }
 
+/** More than this in one mapping, and it is some other file. */
+const MAX_UNKNOWN_KEYS = 20;
+
 const KINDS: Record<string, string> = {
   string: "text",
   array: "a list",
@@ -75,7 +78,7 @@ function explain(schema: z.ZodType, issue: z.core.$ZodIssue, parent: Path): Prob
 
   switch (issue.code) {
     case "unrecognized_keys":
-      return issue.keys.map((key) => {
+      return issue.keys.slice(0, MAX_UNKNOWN_KEYS).map((key) => {
         const known = Object.keys(fieldsAt(path));
         const meant = closest(key, known);
         const remedy = meant ? `did you mean "${meant}"?` : `remove it, or use one of ${known.join(", ")}`;

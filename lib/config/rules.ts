@@ -1,4 +1,5 @@
 import { partitionOf } from "../hosting/settings.ts";
+import { loopProblems } from "../loops/selection.ts";
 import type { Installation, RegisteredCluster } from "./installation.ts";
 import { LIMITS } from "./limits.ts";
 import { assumedRoles, assumeGrants } from "./policies/roles.ts";
@@ -60,6 +61,7 @@ function* entryProblems({ entry }: RegisteredCluster, installation: Installation
     yield problem(["providers", i], "is listed twice", "keep one");
   }
   if (entry.loops.length === 0) yield problem(["loops"], "is empty", 'write "*", or set paused: true to run none');
+  for (const message of loopProblems(entry.loops)) yield problem(["loops"], message, "correct it, or remove it");
   const bytes = Buffer.byteLength(JSON.stringify(entry));
   if (bytes > LIMITS.registryEntryBytes) {
     const message = `makes a registry entry of ${bytes} bytes, past the limit of ${LIMITS.registryEntryBytes}`;

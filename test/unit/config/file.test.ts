@@ -120,6 +120,7 @@ describe("a mistake is named with its line, field and remedy", () => {
     [readFileSync("examples/workers.yaml", "utf8"), "holds Kubernetes resources"],
     [edited("region: eu", "region:\u00a0eu"), "14:12: has a no-break space"],
     [`\`\`\`yaml\n${example}\`\`\`\n`, "1:1: has a Markdown code fence"],
+    [`x-a: &a x\nx-b: [${"*a,".repeat(LIMITS.aliases)}]`, "past the limit of 5000 anchors and aliases"],
     ["# nothing\n", "1:1: is empty"],
     ["- a list\n", "1:1: has the wrong type; write a mapping"],
   ])("case %#", (text, expected) => {
