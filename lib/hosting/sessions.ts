@@ -40,9 +40,14 @@ export function createSessions(platform: Platform): Sessions {
       Tags: [{ Key: TAG.cluster, Value: cluster }],
     };
     const reply = await obtain(platform, `assume ${roleArn}`, () => sts().send(new AssumeRoleCommand(input)));
-    const { AccessKeyId, SecretAccessKey, SessionToken } = reply.Credentials ?? {};
+    const { AccessKeyId, SecretAccessKey, SessionToken, Expiration } = reply.Credentials ?? {};
     if (!AccessKeyId || !SecretAccessKey) throw new Error(`STS gave no credentials for ${roleArn}`);
-    return { accessKeyId: AccessKeyId, secretAccessKey: SecretAccessKey, sessionToken: SessionToken };
+    return {
+      accessKeyId: AccessKeyId,
+      secretAccessKey: SecretAccessKey,
+      sessionToken: SessionToken,
+      expiration: Expiration,
+    };
   }
 
   const credentials: Sessions["credentials"] = (identity) => sessions.get(keyOf(identity), () => assume(identity));

@@ -1,0 +1,158 @@
+import { expect, it } from "vitest";
+import { deploymentFor } from "../../sandbox/simulation/installation.ts";
+import { isAllowed, prefixed } from "../unit/infra/iam.ts";
+import { imageParameter, machineClass, machineDeployment, simulate } from "./support/index.ts";
+
+const tagsFor = (specifications, type) => {
+  const tags = specifications?.find(({ ResourceType }) => ResourceType === type)?.Tags;
+  return tags && Object.fromEntries(tags.map(({ Key, Value }) => [Key, Value]));
+};
+
+/** What IAM is asked for one call, as AWS's service authorization reference lists it: [action, resource, context]. */
+function questionsFor({ service, action, input, caller }, sim, templateData) {
+  const { account, region } = caller;
+  const arn = (resource, of = service, owner = account) => `arn:aws:${of}:${region}:${owner}:${resource}`;
+  const self = `${service}:${action}`;
+  // A public parameter's ARN has no account, but the simulator insists on one.
+  const parameter = (name) => arn(`parameter${name}`);
+  const existing = (ask, type, { id, tags }) => [ask, arn(`${type}/${id}`), prefixed("aws:ResourceTag", tags)];
+  const template = (name) => sim.ec2.launchTemplates().find((each) => each.name === name) ?? {};
+  const created = (ask, type, tags) => {
+    const context = prefixed("aws:RequestTag", tags);
+    const tagging = ["ec2:CreateTags", arn(`${type}/new`), { ...context, "ec2:CreateAction": ask.slice(4) }];
+    return [[ask, arn(`${type}/new`), context], ...(tags ? [tagging] : [])];
+  };
+
+  if (/^(ec2|elasticloadbalancing):Describe/.test(self)) return [[self, "*"]];
+  switch (self) {
+    case "sqs:SendMessageBatch":
+    case "sqs:DeleteMessageBatch":
+      return [[self.replace("Batch", ""), arn(input.QueueUrl.split("/").at(-1))]];
+    case "ssm:GetParameter":
+    case "ssm:GetParameters":
+    case "ssm:GetParametersByPath":
+      return (input.Names ?? [input.Name ?? input.Path]).map((name) => [self, parameter(name)]);
+    case "sts:AssumeRole": {
+      const tags = Object.fromEntries(input.Tags.map(({ Key, Value }) => [Key, Value]));
+      const context = { ...prefixed("aws:RequestTag", tags), "aws:TagKeys": Object.keys(tags) };
+      return [self, "sts:TagSession"].map((ask) => [ask, input.RoleArn, context]);
+    }
+    case "events:PutEvents":
+      return input.Entries.map(({ EventBusName }) => [self, arn(`event-bus/${EventBusName}`)]);
+    case "eks:DescribeCluster":
+      return [[self, arn(`cluster/${input.name}`)]];
+    case "secretsmanager:GetSecretValue":
+      return [[self, arn(`secret:${input.SecretId}-AbCdEf`)]];
+    case "iam:GetInstanceProfile":
+      return [[self, `arn:aws:iam::${account}:instance-profile/${input.InstanceProfileName}`]];
+    case "elasticloadbalancing:RegisterTargets":
+    case "elasticloadbalancing:DeregisterTargets":
+      return [[self, input.TargetGroupArn]];
+    case "ec2:TerminateInstances":
+    case "ec2:ModifyInstanceAttribute":
+      return (input.InstanceIds ?? [input.InstanceId]).map((id) => existing(self, "instance", sim.ec2.instance(id)));
+    case "ec2:CreateLaunchTemplate":
+      templateData.set(input.LaunchTemplateName, input.LaunchTemplateData);
+      return created(self, "launch-template", tagsFor(input.TagSpecifications, "launch-template"));
+    case "ec2:DeleteLaunchTemplate":
+      return [existing(self, "launch-template", template(input.LaunchTemplateName))];
+    case "ec2:CreateFleet": {
+      const [{ LaunchTemplateSpecification, Overrides }] = input.LaunchTemplateConfigs;
+      const name = LaunchTemplateSpecification.LaunchTemplateName;
+      const data = templateData.get(name);
+      // EC2 says that there is no such template before it asks about one.
+      if (!data) return created(self, "fleet", tagsFor(input.TagSpecifications, "fleet"));
+      const tagsOn = (type) => tagsFor(input.TagSpecifications, type) ?? tagsFor(data.TagSpecifications, type);
+      const run = "ec2:RunInstances";
+      return [
+        ...created(self, "fleet", tagsOn("fleet")),
+        ...[self, run].flatMap((ask) => [
+          ...["instance", "volume"].flatMap((type) => created(ask, type, tagsOn(type))),
+          existing(ask, "launch-template", template(name)),
+          [ask, arn(`image/${data.ImageId}`, "ec2", "")],
+          ...Overrides.map(({ SubnetId }) => [ask, arn(`subnet/${SubnetId}`)]),
+        ]),
+        ...created(run, "network-interface", tagsOn("network-interface")),
+        ...data.SecurityGroupIds.map((id) => [run, arn(`security-group/${id}`)]),
+        ...(data.KeyName ? [[run, arn(`key-pair/${data.KeyName}`)]] : []),
+        [
+          "iam:PassRole",
+          `arn:aws:iam::${account}:role/${data.IamInstanceProfile.Name}`,
+          { "iam:PassedToService": "ec2.amazonaws.com" },
+        ],
+      ];
+    }
+    default:
+      throw new Error(`say here what IAM is asked for ${self}`);
+  }
+}
+
+it("the synthesized policies allow every AWS call that the functions make in a fleet's life", async () => {
+  const clusters = [
+    { name: "near" },
+    { name: "far", account: "222222222222", region: "eu-west-1", access: "kubeconfig" },
+  ];
+  const { sim } = await simulate({ clusters });
+  const requests = new Map();
+  const templateData = new Map();
+  const made = new Set();
+  const strangers = [];
+  // Before the call, as IAM is: a deleted template has no tags left to ask about.
+  sim.aws.authorize((call) => {
+    const { roleArn: role, originRoleArn, sessionTags: tags, region } = call.caller;
+    const [, name] = originRoleArn.split("-function-");
+    made.add(`${name} ${call.service}:${call.action}`);
+    try {
+      for (const [action, resource, context] of questionsFor(call, sim, templateData)) {
+        const request = { role, tags, action, resource, context: { ...context, "aws:RequestedRegion": region } };
+        requests.set(JSON.stringify(request), request);
+      }
+    } catch (error) {
+      strangers.push(error.message);
+    }
+    return true;
+  });
+
+  for (const cluster of sim.clusters) {
+    const targetGroups = [{ type: "ARN", arn: sim.ec2.seeded(cluster).targetGroupArn }];
+    const providerSpec = { image: `ssm:${imageParameter}`, sourceDestCheck: false, targetGroups };
+    cluster.apply(machineClass({ providerSpec }), machineDeployment({ replicas: 2 }));
+  }
+  await sim.converge();
+  for (const cluster of sim.clusters) {
+    const [warned, stopped] = cluster.instances();
+    sim.ec2.interrupt(warned.id);
+    sim.ec2.stop(stopped.id);
+  }
+  for (const queue of ["core", "aws", "aws-events", "timer", "relay"].flatMap(sim.world.queuesOf)) {
+    queue.send({ body: "unreadable", ...(queue.definition.fifo && { group: "g", deduplicationId: "d" }) });
+  }
+  await sim.run("3m");
+  await sim.converge();
+  for (const cluster of sim.clusters) {
+    cluster.deployments.delete("workers");
+    cluster.classes.delete("general");
+  }
+  await sim.until(() => sim.ec2.launchTemplates().length === 0, "3h");
+
+  expect(strangers).toEqual([]);
+  expect([...made]).toEqual(
+    expect.arrayContaining([
+      ...["core", "aws", "aws-events", "relay", "tick", "timer"].map((name) => `${name} sqs:SendMessageBatch`),
+      ...["CreateFleet", "TerminateInstances", "ModifyInstanceAttribute", "DeleteLaunchTemplate"].map(
+        (a) => `aws ec2:${a}`,
+      ),
+      "aws elasticloadbalancing:DeregisterTargets",
+      "aws-events ec2:DescribeInstances",
+      "core eks:DescribeCluster",
+      "relay secretsmanager:GetSecretValue",
+      expect.stringContaining("events:PutEvents"),
+    ]),
+  );
+  // That took over an hour, so every role session has had to be renewed.
+  expect(sim.logs.filter(({ fields }) => /expired/i.test(fields.error))).toEqual([]);
+  const deployment = deploymentFor(clusters);
+  const refused = [];
+  for (const request of requests.values()) if (!(await isAllowed(deployment, request))) refused.push(request);
+  expect(refused).toEqual([]);
+});
