@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { labelValue, type ObjectMeta, objectMeta, objectName, qualifiedName } from "../../lib/api/common.ts";
 import { type ApiObject, canonical, type Fields, fieldAt, isFields, same } from "./objects.ts";
 import type { Resource } from "./resources.ts";
@@ -22,6 +23,7 @@ const KEYED_LISTS: Record<string, string[]> = {
   "spec.nodeTemplate.taints": ["key", "effect"],
 };
 
+const anyObject = z.object({ metadata: objectMeta });
 const MICRO_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$/;
 
 /** The object as it would be stored: defaulted and pruned. Throws for one that the real server would refuse. */
@@ -31,14 +33,15 @@ export function admit(resource: Resource, draft: Fields, previous: ApiObject | u
     throw invalid(resource, name, field, message);
   };
 
-  const sorted = canonical(draft);
-  const parsed = resource.schema?.safeParse(sorted);
-  const metadata = objectMeta.safeParse(sorted.metadata);
-  const [issue] = (parsed?.error ?? metadata.error)?.issues ?? [];
-  if (issue || !metadata.success) return refuse(issue?.path.join(".") ?? "metadata", issue?.message ?? "invalid");
+  // A merge patch has dropped its nulls already.
+  const given = previous && resource.schema ? draft : canonical(draft);
+  const parsed = (resource.schema ?? anyObject).safeParse(given);
+  if (!parsed.success)
+    return refuse(parsed.error.issues[0]?.path.join(".") ?? "", parsed.error.issues[0]?.message ?? "");
 
-  const fields = parsed?.success ? canonical(parsed.data) : withDefaults(resource, sorted);
-  const object = { ...fields, apiVersion: resource.apiVersion, kind: resource.kind, metadata: tidy(metadata.data) };
+  const { metadata, ...content } = parsed.data;
+  const fields = resource.schema ? canonical(content) : withDefaults(resource, given);
+  const object = { ...fields, apiVersion: resource.apiVersion, kind: resource.kind, metadata: tidy(metadata) };
   const problem = metadataProblem(resource, object.metadata, previous) ?? fieldProblem(object, previous);
   return problem ? refuse(...problem) : object;
 }

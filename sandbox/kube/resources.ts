@@ -1,4 +1,3 @@
-import type { z } from "zod";
 import type { Kind } from "../../lib/api/common.ts";
 import { Machines } from "../../lib/api/machine.ts";
 import { MachineClasses } from "../../lib/api/machine-class.ts";
@@ -20,7 +19,7 @@ export interface Resource {
   /** What a field selector may name, besides the name and the namespace. */
   fields?: string[];
   /** A custom resource: this defaults, prunes and checks it, and it is served only while its CRD exists. */
-  schema?: z.ZodType<Record<string, unknown>>;
+  schema?: Kind["schema"];
 }
 
 function builtIn(apiVersion: string, kind: string, traits: Partial<Resource> = {}): Resource {
@@ -28,7 +27,7 @@ function builtIn(apiVersion: string, kind: string, traits: Partial<Resource> = {
   return { group, apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced: true, ...traits };
 }
 
-function custom({ apiVersion, kind, plural, schema }: Omit<Kind, "schema"> & Pick<Resource, "schema">): Resource {
+function custom({ apiVersion, kind, plural, schema }: Kind): Resource {
   return { group: GROUP, apiVersion, kind, plural, namespaced: true, hasStatus: true, hasGeneration: true, schema };
 }
 

@@ -58,20 +58,3 @@ function awaitsRedelivery({ world }: Simulation): boolean {
   const queues = ["core", "aws", "aws-events", "timer"].flatMap((name) => world.queuesOf(name));
   return queues.some((queue) => queue.messages().some(({ receiveCount }) => receiveCount > 0));
 }
-
-/** Crashes a scenario before and after each of its writes. */
-export async function crashEverywhere(
-  scenario: Scenario,
-  options?: RunOptions,
-): Promise<{ points: number; failures: string[] }> {
-  const writes = await playScenario(scenario, undefined, options);
-  const failures: string[] = [];
-  for (const [write, label] of writes.entries()) {
-    for (const side of ["before", "after"] as const) {
-      await playScenario(scenario, { write, side }, options).catch((error: unknown) => {
-        failures.push(`${side}:${write} (${label}): ${error instanceof Error ? error.message : error}`);
-      });
-    }
-  }
-  return { points: writes.length * 2, failures };
-}

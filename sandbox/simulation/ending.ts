@@ -52,14 +52,12 @@ export async function tearDown(sim: Simulation): Promise<void> {
   await comeToRest(sim);
   await sim.until(() => sim.clusters.every(({ secrets }) => secrets.list().length === 0), "10m");
 
-  // A template is spared for an hour. With the schedule's messages swallowed, that hour costs next to nothing.
-  const resume = sim.intercept(async ({ invocation, write }, proceed) =>
-    invocation.functionName === "tick" && write ? { Successful: [], Failed: [] } : proceed(),
-  );
+  // A template is spared for an hour. While SQS loses every message, that hour costs next to nothing.
+  sim.aws.behaviour.loseMessage = 1;
   await sim.run("61m");
-  resume();
+  sim.aws.behaviour.loseMessage = 0;
   for (let waited = 0; sim.ec2.launchTemplates().length > 0; waited++) {
-    if (waited === 130) sim.fail("leak", `${sim.ec2.launchTemplates().length} launch templates are never collected`);
+    if (waited === 30) sim.fail("leak", `${sim.ec2.launchTemplates().length} launch templates are never collected`);
     await sim.run("1m");
   }
 }

@@ -1,9 +1,10 @@
-import { fork } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
-import type { CrashPoint, RunOptions } from "./crashes.ts";
-import type { Counts } from "./schedule/index.ts";
-import type { SeedResult } from "./worker.ts";
+import { type CrashPoint, playScenario, type RunOptions } from "./crashes.ts";
+import { crashEverywhere, type Pool, seedsFrom, startPool } from "./pool.ts";
+import { scenarioNamed, scenarios } from "./scenarios.ts";
+import { type Counts, runSeed } from "./schedule/index.ts";
+import { trace } from "./trace.ts";
 
 Object.assign(process.env, { AWS_EC2_METADATA_DISABLED: "true", CDK_DISABLE_CLI_TELEMETRY: "true" });
 
@@ -28,7 +29,11 @@ const program = new Command("npm run sim --")
       .argParser(wholeNumber(0, 1e9))
       .conflicts(["seeds", "from", "scenario"]),
   )
-  .addOption(new Option("--scenario <name>", "crash one scenario at every write").conflicts(["seeds", "from"]))
+  .addOption(
+    new Option("--scenario <name>", "crash one scenario, or all, at every write")
+      .choices([...Object.keys(scenarios), "all"])
+      .conflicts(["seeds", "from"]),
+  )
   .option("--crash <point>", "with --scenario: replay one crash point, with a trace", crashPoint)
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .parse();
@@ -44,7 +49,6 @@ const options = program.opts<{
 async function replay(
   run: (options: RunOptions & { narrate(text: string): void }) => Promise<unknown>,
 ): Promise<boolean> {
-  const { trace } = await import("./trace.ts");
   let say = (_: string): void => {};
   try {
     await run({
@@ -61,67 +65,60 @@ async function replay(
   }
 }
 
-async function runScenario(name: string, crash: CrashPoint | undefined): Promise<boolean> {
-  const [{ scenarios }, { crashEverywhere, playScenario }] = await Promise.all([
-    import("./scenarios.ts"),
-    import("./crashes.ts"),
-  ]);
-  const scenario = Object.hasOwn(scenarios, name) ? scenarios[name] : undefined;
-  if (!scenario)
-    return program.error(`error: there is no scenario "${name}". Use one of: ${Object.keys(scenarios).join(", ")}.`);
-  if (crash) return replay((run) => playScenario(scenario, crash, run));
-  const { points, failures } = await crashEverywhere(scenario);
-  console.log([...failures, `${points} crash points, ${failures.length} failed`].join("\n"));
-  return failures.length === 0;
+async function runScenarios(pool: Pool, names: string[]): Promise<boolean> {
+  let [total, failed] = [0, 0];
+  for (const name of names) {
+    const { points, failures } = await crashEverywhere(pool, name);
+    console.log([...failures, `${name}: ${points} crash points, ${failures.length} failed`].join("\n"));
+    total += points;
+    failed += failures.length;
+  }
+  if (names.length > 1) console.log(`${total} crash points in ${Math.round(process.uptime())} s, ${failed} failed`);
+  return failed === 0;
 }
 
-async function runSeeds({ seeds, from, jobs }: typeof options): Promise<boolean> {
-  const startedAt = Date.now();
+async function runSeeds(pool: Pool, from: number, seeds: number): Promise<boolean> {
   const totals: Counts = {};
   const happenings: Counts = {};
-  const add = (sum: Counts, counts: Counts): void => {
+  const add = (sum: Counts, counts: Counts = {}): void => {
     for (const [name, count] of Object.entries(counts)) sum[name] = (sum[name] ?? 0) + count;
   };
-  let [next, done, failed] = [from, 0, 0];
-
-  const work = (): Promise<void> =>
-    new Promise((resolve, reject) => {
-      const child = fork(new URL("./worker.ts", import.meta.url), {
-        execArgv: [...process.execArgv, "--max-semi-space-size=64"],
-      });
-      const feed = (): void => void (next < from + seeds ? child.send(next++) : child.disconnect());
-      child.on("message", (result: SeedResult) => {
-        if ("failure" in result) {
-          failed++;
-          console.log(`seed ${result.seed} failed: ${result.failure}`);
-        } else {
-          add(totals, result.totals);
-          add(happenings, result.happenings);
-        }
-        if (++done % 500 === 0 && done < seeds) console.log(`${done} of ${seeds} seeds, ${failed} failed`);
-        feed();
-      });
-      child.on("exit", (code) => (code === 0 ? resolve() : reject(new Error(`a worker ended with code ${code}`))));
-      feed();
-    });
-  await Promise.all(Array.from({ length: Math.min(jobs, seeds) }, work));
+  let [done, failed] = [0, 0];
+  await pool.run(seedsFrom(from, seeds), (report, { seed }) => {
+    if (report.failure) {
+      failed++;
+      console.log(`seed ${seed} failed: ${report.failure}`);
+    }
+    add(totals, report.totals);
+    add(happenings, report.happenings);
+    if (++done % 250 === 0 && done < seeds) console.log(`${done} of ${seeds} seeds, ${failed} failed`);
+  });
 
   const table = (counts: [string, number][]): string =>
     counts.map(([name, count]) => `${Math.round(count).toLocaleString("en-US").padStart(12)}  ${name}`).join("\n");
   console.log(`${table(Object.entries(happenings).sort())}\n\n${table(Object.entries(totals))}\n`);
   console.log(
-    `${seeds} seeds from ${from} in ${Math.round((Date.now() - startedAt) / 1000)} s: ${seeds - failed} passed, ${failed} failed`,
+    `${seeds} seeds from ${from} in ${Math.round(process.uptime())} s: ${seeds - failed} passed, ${failed} failed`,
   );
   if (failed > 0) console.log("Replay one with: npm run sim -- --seed SEED");
   return failed === 0;
 }
 
-async function main({ seed, scenario, crash }: typeof options): Promise<boolean> {
-  if (scenario !== undefined) return runScenario(scenario, crash);
-  if (crash) return program.error("error: --crash needs --scenario");
-  if (seed === undefined) return runSeeds(options);
-  const { runSeed } = await import("./schedule/index.ts");
-  return replay((run) => runSeed(seed, run));
+async function main({ seed, seeds, from, jobs, scenario, crash }: typeof options): Promise<boolean> {
+  if (crash) {
+    if (!scenario || scenario === "all")
+      return program.error("error: --crash needs --scenario, with one scenario's name");
+    return replay((run) => playScenario(scenarioNamed(scenario), crash, run));
+  }
+  if (seed !== undefined) return replay((run) => runSeed(seed, run));
+
+  const pool = await startPool(jobs);
+  try {
+    if (!scenario) return await runSeeds(pool, from, seeds);
+    return await runScenarios(pool, scenario === "all" ? Object.keys(scenarios) : [scenario]);
+  } finally {
+    await pool.stop();
+  }
 }
 
 process.exitCode = (await main(options)) ? 0 : 1;

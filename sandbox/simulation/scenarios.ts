@@ -51,7 +51,9 @@ function replacement(
   };
 }
 
-const interrupt = replacement([machineClass(), oneMachine()], (sim, _, { id }) => sim.ec2.interrupt(id));
+const interrupt = replacement([machineClass(), oneMachine()], (sim, _, { id }) =>
+  sim.ec2.interrupt(id, { deadlineSeconds: 25 }),
+);
 
 export const scenarios: Record<string, Scenario> = {
   create: {
@@ -178,3 +180,9 @@ export const scenarios: Record<string, Scenario> = {
     },
   },
 };
+
+export function scenarioNamed(name: string): Scenario {
+  const scenario = Object.hasOwn(scenarios, name) ? scenarios[name] : undefined;
+  if (!scenario) throw new Error(`there is no scenario "${name}"`);
+  return scenario;
+}

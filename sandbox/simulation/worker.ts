@@ -1,14 +1,26 @@
-import { z } from "zod";
+import { type CrashPoint, playScenario } from "./crashes.ts";
+import { scenarioNamed } from "./scenarios.ts";
 import { type Counts, runSeed } from "./schedule/index.ts";
 
-export type SeedResult = { seed: number; failure: string } | { seed: number; totals: Counts; happenings: Counts };
+export type Job = { seed: number } | { scenario: string; crash?: CrashPoint };
 
-// A child of main.ts. It is sent one seed at a time, and ends when its parent disconnects.
-process.on("message", async (message) => {
-  const seed = z.int().parse(message);
-  const result: SeedResult = await runSeed(seed).then(
-    (counts) => ({ seed, ...counts }),
-    (error: unknown) => ({ seed, failure: error instanceof Error ? error.message : String(error) }),
-  );
-  if (process.connected) process.send?.(result);
+export interface Report {
+  failure?: string;
+  /** Of a seed. */
+  totals?: Counts;
+  happenings?: Counts;
+  /** Of a scenario. */
+  writes?: string[];
+}
+
+async function perform(job: Job): Promise<Report> {
+  return "seed" in job ? runSeed(job.seed) : { writes: await playScenario(scenarioNamed(job.scenario), job.crash) };
+}
+
+// A process of pool.ts. It is sent one job at a time, and ends when its parent disconnects.
+process.on("message", async (job: Job) => {
+  const report = await perform(job).catch((error: unknown) => ({
+    failure: error instanceof Error ? error.message : String(error),
+  }));
+  if (process.connected) process.send?.(report);
 });

@@ -1,0 +1,73 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { availableParallelism } from "node:os";
+import pMap from "p-map";
+import { bundle } from "./bundle.ts";
+import type { Job, Report } from "./worker.ts";
+
+export interface Pool {
+  /** Hands each report over as it comes. */
+  run<J extends Job>(jobs: Iterable<J>, onReport: (report: Report, job: J) => void): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/**
+ * Processes that run seeds and crash points. They run a bundle, which spares them a loader's wrappers, and which an
+ * edit during a long run does not reach.
+ */
+export async function startPool(size = availableParallelism()): Promise<Pool> {
+  const { file, remove } = await bundle("sandbox/simulation/worker.ts");
+  const env = { ...process.env, AWS_EC2_METADATA_DISABLED: "true", CDK_DISABLE_CLI_TELEMETRY: "true" };
+  const started: ChildProcess[] = [];
+  const idle: ChildProcess[] = [];
+
+  function start(): ChildProcess {
+    // Nearly all that a run allocates dies young, and each core already has a process of its own.
+    const child = fork(file, { env, execArgv: ["--max-semi-space-size=64", "--single-threaded-gc"] });
+    started.push(child);
+    return child;
+  }
+
+  const perform = (job: Job): Promise<Report> =>
+    new Promise((resolve) => {
+      const child = idle.pop() ?? start();
+      const onExit = (code: number | null): void => resolve({ failure: `its process ended with code ${code}` });
+      child.once("exit", onExit);
+      child.once("message", (report: Report) => {
+        child.off("exit", onExit);
+        idle.push(child);
+        resolve(report);
+      });
+      child.send(job);
+    });
+
+  return {
+    async run(jobs, onReport) {
+      await pMap(jobs, async (job) => onReport(await perform(job), job), { concurrency: size });
+    },
+    async stop() {
+      for (const child of started) child.kill();
+      await remove();
+    },
+  };
+}
+
+/** Crashes a scenario before and after each of its writes. */
+export async function crashEverywhere(pool: Pool, scenario: string): Promise<{ points: number; failures: string[] }> {
+  const writes: string[] = [];
+  const failures: string[] = [];
+  await pool.run([{ scenario }], (report) => {
+    writes.push(...(report.writes ?? []));
+    if (report.failure) failures.push(`with no crash: ${report.failure}`);
+  });
+  const jobs = writes.flatMap((_, write) =>
+    (["before", "after"] as const).map((side) => ({ scenario, crash: { side, write } })),
+  );
+  await pool.run(jobs, ({ failure }, { crash: { side, write } }) => {
+    if (failure) failures.push(`${side}:${write} (${writes[write]}): ${failure}`);
+  });
+  return { points: jobs.length, failures };
+}
+
+export function* seedsFrom(first: number, count: number): Generator<{ seed: number }> {
+  for (let seed = first; seed < first + count; seed++) yield { seed };
+}
