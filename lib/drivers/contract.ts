@@ -4,6 +4,8 @@ import type { ErrorCode } from "../api/launch-status.ts";
 import type { Address, InterruptionKind } from "../api/machine.ts";
 import type { CapacityType, ResolvedClass } from "../api/machine-class.ts";
 import type { Log } from "../runtime/host.ts";
+import type { CloudCapabilities } from "./cloud.ts";
+import type { HostCommands } from "./host-commands.ts";
 
 export type { ErrorCode };
 
@@ -127,7 +129,7 @@ export type VolumeSpec = Record<string, unknown>;
  * throws `NotFound` for an instance that it cannot see, and a `NotOwnedError`, having changed nothing, for a live
  * one that does not belong to this installation, cluster and provider.
  */
-export interface Driver<Spec = unknown> {
+export interface Driver<Spec = unknown> extends CloudCapabilities {
   readonly name: string;
   /** Must refuse unknown fields. */
   readonly specSchema: z.ZodType<Spec>;
@@ -136,6 +138,8 @@ export interface Driver<Spec = unknown> {
   readonly maxUserDataBytes?: number;
   /** A shell command that prints the host's providerID, for bootstrap types that set it on the kubelet. */
   readonly providerIDCommand?: string;
+  /** Needed for in-place upgrades, and to manage etcd. */
+  readonly hostCommands?: HostCommands;
 
   createMachine(request: CreateRequest<Spec>, context: DriverContext): Promise<Instance>;
   /** Called until `gone`, which means that the instance runs no more. */

@@ -5,6 +5,7 @@ import type { MachineClass } from "../api/machine-class.ts";
 import type { MachineDeployment } from "../api/machine-deployment.ts";
 import type { MachineLaunch } from "../api/machine-launch.ts";
 import type { MachineSet } from "../api/machine-set.ts";
+import type { Notice } from "../drivers/contract.ts";
 import type { Node } from "../kube/kinds.ts";
 import type { Runnable, Wake } from "../runtime/loop.ts";
 
@@ -38,6 +39,12 @@ export interface Permission {
 
 export interface Loop extends Runnable {
   permissions: Permission[];
+  /** Not among the default loops: it runs only where the `loops` setting names it. */
+  isOptIn?: boolean;
+  /** The work that a provider's notice wakes besides its Machine, whether or not the instance has one. */
+  onNotice?(notice: Notice, provider: string): Wake[];
+  /** The work that the end of a host command on this Machine wakes. */
+  onCommandEnded?(machine: Machine): Wake[];
   /** The work that a snapshot shows to be due. With every event lost, this alone must get it done. */
   due?(snapshot: Snapshot): Wake[];
 }

@@ -1,13 +1,13 @@
 import pMap from "p-map";
 import type { Cluster } from "../api/cluster.ts";
 import { labelValue } from "../api/common.ts";
-import { Machines, providerOf } from "../api/machine.ts";
+import { type Machine, Machines, providerOf } from "../api/machine.ts";
 import { instanceIdOf, LABEL } from "../api/names.ts";
 import type { Notice } from "../drivers/contract.ts";
 import { messagesFor, publish } from "../runtime/effects.ts";
 import type { Host } from "../runtime/host.ts";
-import { noEffects, openStep } from "../runtime/step.ts";
-import { selectedLoops } from "./selection.ts";
+import { noEffects, openStep, type Step } from "../runtime/step.ts";
+import { loopsOf } from "./selection.ts";
 import { recordNotice } from "./shared/notice.ts";
 import { PARALLEL } from "./shared/objects.ts";
 
@@ -19,28 +19,55 @@ export async function reportNotices(
   notices: Notice[],
   signal: AbortSignal,
 ): Promise<{ unmatched: Notice[] }> {
-  if (cluster.paused) return { unmatched: [] };
-  const effects = noEffects();
-  const step = openStep({ host, cluster, signal, effects, logFields: { cluster: cluster.name, provider } });
+  const loops = loopsOf(cluster);
+  const hasMachines = loops.some(({ name }) => name === "machine");
   const unmatched: Notice[] = [];
-
-  async function deliver(notice: Notice): Promise<void> {
-    const { instanceId } = notice;
-    const isAnId = instanceId !== "" && labelValue.safeParse(instanceId).success;
-    const labelled = isAnId ? await step.control.list(Machines, { labels: { [LABEL.instanceId]: instanceId } }) : [];
-    const machines = labelled.filter(
-      ({ spec }) => providerOf(spec) === provider && instanceIdOf(spec.providerID ?? "") === instanceId,
-    );
+  await forEach({ host, cluster, provider, signal }, notices, async (step, notice) => {
+    step.wake(...loops.flatMap((loop) => loop.onNotice?.(notice, provider) ?? []));
+    const machines = hasMachines ? await machinesOf(step, provider, notice.instanceId) : [];
     if (machines.length === 0) unmatched.push(notice);
     for (const machine of machines) await recordNotice(step, machine, notice);
-  }
-
-  try {
-    await pMap(notices, deliver, { ...PARALLEL, stopOnError: false });
-  } finally {
-    const wakes = messagesFor(host, cluster, selectedLoops(cluster.loops), effects.wakes);
-    if (wakes.length > 0) await host.send(wakes);
-  }
-  await publish(host, cluster, effects);
+  });
   return { unmatched };
+}
+
+/** Wakes whatever waits for a host command on these instances. */
+export function reportCommandsEnded(
+  host: Host,
+  cluster: Cluster,
+  provider: string,
+  instanceIds: string[],
+  signal: AbortSignal,
+): Promise<void> {
+  const waiting = loopsOf(cluster).filter((loop) => loop.onCommandEnded);
+  return forEach({ host, cluster, provider, signal }, waiting.length > 0 ? instanceIds : [], async (step, id) => {
+    for (const machine of await machinesOf(step, provider, id)) {
+      step.wake(...waiting.flatMap((loop) => loop.onCommandEnded?.(machine) ?? []));
+    }
+  });
+}
+
+async function machinesOf(step: Step, provider: string, instanceId: string): Promise<Machine[]> {
+  if (instanceId === "" || !labelValue.safeParse(instanceId).success) return [];
+  const labelled = await step.control.list(Machines, { labels: { [LABEL.instanceId]: instanceId } });
+  return labelled.filter(
+    ({ spec }) => providerOf(spec) === provider && instanceIdOf(spec.providerID ?? "") === instanceId,
+  );
+}
+
+/** One item's failure stops no other, and the wake-ups of those that got through are sent regardless. */
+async function forEach<T>(
+  { host, cluster, provider, signal }: { host: Host; cluster: Cluster; provider: string; signal: AbortSignal },
+  items: T[],
+  deliver: (step: Step, item: T) => Promise<void>,
+): Promise<void> {
+  if (cluster.paused) return;
+  const effects = noEffects();
+  const step = openStep({ host, cluster, signal, effects, logFields: { cluster: cluster.name, provider } });
+  const failures: unknown[] = [];
+  await pMap(items, (item) => deliver(step, item).catch((error: unknown) => failures.push(error)), PARALLEL);
+  const wakes = messagesFor(host, cluster, loopsOf(cluster), effects.wakes);
+  if (wakes.length > 0) await host.send(wakes);
+  await publish(host, cluster, effects);
+  if (failures.length > 0) throw failures[0];
 }

@@ -28,11 +28,11 @@ const RESERVED = [
   "upgrade-rollout",
 ];
 
-/** As in kube-controller-manager: a loop's own term decides, and without one, `*` does. The sweep always runs. */
+/** As in kube-controller-manager: a loop's own term decides, and without one, `*` turns on the defaults. The sweep always runs. */
 export function selectedLoops(terms: string[]): Loop[] {
   return LOOPS.filter((loop) => {
     const own = terms.find((term) => term === loop.name || term === `-${loop.name}`);
-    return loop === sweep || (own === undefined ? terms.includes("*") : own === loop.name);
+    return loop === sweep || (own === undefined ? terms.includes("*") && !loop.isOptIn : own === loop.name);
   });
 }
 

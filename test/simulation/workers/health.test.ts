@@ -1,0 +1,126 @@
+import { expect, test } from "vitest";
+import { conditionOf, images, machine, machineClass, namesOf, simulate, simulateWorkers } from "../support/index.ts";
+
+const ids = (cluster) => cluster.instances().map(({ id }) => id);
+const template = (spec) => ({ template: { spec } });
+
+test.each([
+  ["a silent kubelet", ({ cluster }, id) => cluster.hang(id, { atOnce: true })],
+  ["a failed status check", ({ sim }, id) => sim.ec2.impair(id, "system")],
+  ["a configured condition", ({ cluster }, id) => cluster.setNodeCondition(id, "KernelDeadlock", "True")],
+  ["a deleted Node", ({ cluster }, id) => cluster.nodes.delete(cluster.nodeOf(id).metadata.name)],
+])("%s replaces the machine, once the health timeout has passed", async (_, harm) => {
+  const world = await simulateWorkers({
+    deployment: template({ unhealthyConditions: [{ type: "KernelDeadlock", status: "True" }] }),
+  });
+  const { sim, cluster } = world;
+  const [sick, ...well] = ids(cluster);
+  harm(world, sick);
+  await sim.run("9m");
+  expect(
+    cluster.machines
+      .list()
+      .map(({ status }) => status.phase)
+      .sort(),
+  ).toEqual(["Running", "Running", "Unhealthy"]);
+  await sim.until(() => !ids(cluster).includes(sick), "4m");
+  await sim.converge();
+  expect(ids(cluster)).toEqual([...well, expect.any(String)]);
+});
+
+test("a condition has its own timeout, and one that is not configured is ignored", async () => {
+  const { sim, cluster } = await simulateWorkers({
+    deployment: template({ unhealthyConditions: [{ type: "ReadonlyFilesystem", status: "True", timeout: "30s" }] }),
+  });
+  const [first, second, third] = ids(cluster);
+  cluster.setNodeCondition(first, "ReadonlyFilesystem", "True");
+  cluster.setNodeCondition(second, "DiskPressure", "True");
+  await sim.until(() => !ids(cluster).includes(first), "1m");
+  await sim.run("15m");
+  expect(ids(cluster).slice(0, 2)).toEqual([second, third]);
+});
+
+test("a node that recovers in time is kept", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  const before = ids(cluster);
+  cluster.hang(before[0], { atOnce: true });
+  await sim.run("9m");
+  cluster.recover(before[0]);
+  await sim.run("15m");
+  expect(ids(cluster)).toEqual(before);
+});
+
+test("a partition that makes 80 nodes NotReady deletes none, while a confirmed death needs no budget", async () => {
+  const { sim, cluster } = await simulateWorkers({
+    deployment: { replicas: 100, ...template({ healthTimeout: "2m" }) },
+  });
+  const before = ids(cluster);
+  for (const id of before.slice(0, 80)) cluster.hang(id);
+  await sim.run("6m");
+  expect(ids(cluster)).toEqual(before);
+  expect(conditionOf(cluster.deployments.get("workers"), "Stalled")).toMatchObject({
+    reason: "TooManyUnhealthy",
+    message: expect.stringContaining("80 machines"),
+  });
+
+  for (const id of before.slice(0, 3)) sim.ec2.stop(id);
+  await sim.until(() => sim.ec2.instances().length === 103, "20s");
+  for (const id of before.slice(3, 80)) cluster.recover(id);
+  await sim.converge();
+  expect(sim.ec2.instances()).toHaveLength(103);
+});
+
+test.each([1, 2])("repairs keep within a maxInFlight of %i", async (maxInFlight) => {
+  const { sim, cluster } = await simulateWorkers({
+    deployment: { replicas: 10, remediation: { maxInFlight }, ...template({ healthTimeout: "1m" }) },
+  });
+  const sick = ids(cluster).slice(0, 4);
+  for (const id of sick) cluster.hang(id, { atOnce: true });
+  let most = 0;
+  await sim.until(() => {
+    most = Math.max(most, cluster.machines.list().filter(({ status }) => !status.joinedAt).length);
+    return !ids(cluster).some((id) => sick.includes(id));
+  });
+  expect(most).toBe(maxInFlight);
+});
+
+test("time in which the API server was unreachable does not count against a node", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  const before = ids(cluster);
+  cluster.hang(before[0], { atOnce: true });
+  await sim.run("1m");
+  cluster.reach = "unreachable";
+  await sim.run("30m");
+  cluster.reach = "up";
+  await sim.run("8m");
+  expect(ids(cluster)).toEqual(before);
+  await sim.until(() => !ids(cluster).includes(before[0]), "6m");
+});
+
+test("a stored status is not enough to delete by: the Node is read again", async () => {
+  const { sim, cluster } = await simulateWorkers({
+    deployment: { remediation: { maxInFlight: 0 }, ...template({ healthTimeout: "1m" }) },
+  });
+  const before = ids(cluster);
+  cluster.hang(before[0], { atOnce: true });
+  await sim.run("3m");
+  sim.intercept(async (call, proceed) => {
+    if (/^GET .*\/machines\/./.test(call.label)) return { status: 500, body: "the machine loop is down" };
+    return proceed();
+  });
+  cluster.recover(before[0]);
+  cluster.deployments.patch("workers", { spec: { remediation: { maxInFlight: 1 } } });
+  await sim.run("5m");
+  expect(cluster.machines.list().some(({ status }) => status.phase === "Unhealthy")).toBe(true);
+  expect(sim.ec2.instances()).toHaveLength(3);
+});
+
+test("a Machine of no set that never joins fails as the autoscaler expects, and is left for a person", async () => {
+  const { sim, cluster } = await simulate();
+  cluster.apply(machineClass({ providerSpec: { image: images.bad } }), machine({ creationTimeout: "5m" }));
+  expect(await sim.until(() => cluster.machines.get("single").status.phase === "Failed")).toBeGreaterThan(300_000);
+  await sim.run("30m");
+  expect(cluster.machines.get("single").status.failureMessage).toContain("did not become a Ready Node within 5m");
+  expect(conditionOf(cluster.machines.get("single"), "Stalled").reason).toBe("CreationTimeout");
+  expect([namesOf(cluster.machines.list()), cluster.instances().length]).toEqual([["single"], 1]);
+});

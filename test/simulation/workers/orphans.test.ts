@@ -1,0 +1,113 @@
+import { expect, test } from "vitest";
+import { home, images, namesOf, simulateWorkers } from "../support/index.ts";
+
+const ids = (cluster) => cluster.instances().map(({ id }) => id);
+const orphanIn = ({ sim, cluster }, tags = {}) =>
+  sim.ec2.launch(home, {
+    image: images.bad,
+    tags: { ...cluster.instances()[0].tags, "drover.io/launch": "gone", ...tags },
+  });
+
+/** What a restore of an empty namespace, or a careless clean-up, leaves. */
+function emptyNamespace(cluster) {
+  for (const kind of [cluster.machines, cluster.sets, cluster.deployments]) {
+    for (const name of namesOf(kind.list())) {
+      kind.patch(name, { metadata: { finalizers: null } });
+      kind.delete(name);
+    }
+  }
+}
+
+test("orphans go only after an age and a second sighting, five at a time, and another provider's never", async () => {
+  const world = await simulateWorkers();
+  const { sim, cluster } = world;
+  const orphans = Array.from({ length: 7 }, () => orphanIn(world));
+  const others = [
+    orphanIn(world, { "drover.io/provider": "warm-pool" }),
+    orphanIn(world, { "drover.io/installation": "other" }),
+  ];
+  const ended = () => orphans.filter((orphan) => orphan.ended).length;
+  expect(await sim.until(() => ended() > 0)).toBeGreaterThan(600_000);
+  await sim.run("30s");
+  expect(ended()).toBe(5);
+  await sim.run("20m");
+  expect([ended(), others.filter((other) => other.ended)]).toEqual([7, []]);
+  expect(cluster.events("OrphanTerminated")).toHaveLength(7);
+});
+
+test("while the API server is down nothing is collected, and the sightings start again after", async () => {
+  const world = await simulateWorkers();
+  const { sim, cluster } = world;
+  const orphan = orphanIn(world);
+  await sim.run("3m");
+  cluster.reach = "unreachable";
+  await sim.run("1h");
+  cluster.reach = "up";
+  expect(await sim.until(() => orphan.ended)).toBeGreaterThan(300_000);
+  expect(cluster.instances()).toHaveLength(3);
+});
+
+test("an emptied namespace destroys nothing: instances with Ready Nodes are only reported", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  const before = ids(cluster);
+  emptyNamespace(cluster);
+  await sim.run("1h");
+  expect(ids(cluster)).toEqual(before);
+  expect(cluster.events("OrphanSpared")).toMatchObject([{ message: expect.stringContaining(before[0]) }]);
+
+  sim.ec2.terminate(before[0]);
+  await sim.until(() => cluster.nodes.list().length === 2, "5m");
+});
+
+test("a failed page of the instance list ends the pass, and harms nothing", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  sim.ec2.throttle({ actions: ["DescribeInstances"] });
+  await sim.run("30m");
+  expect(cluster.machines.list().map(({ status }) => status.phase)).toEqual(["Running", "Running", "Running"]);
+  expect(sim.ec2.instances()).toHaveLength(3);
+});
+
+test("launch templates that nothing uses are collected", async () => {
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 1 } });
+  const [first] = sim.ec2.launchTemplates();
+  cluster.classes.patch("general", { spec: { providerSpec: { image: images.second } } });
+  await sim.until(() => sim.ec2.launchTemplates().length === 2);
+  await sim.run("2h");
+  expect(sim.ec2.launchTemplates().map(({ id }) => id === first.id)).toEqual([false]);
+});
+
+test("a Node that joins before EC2 shows its instance is kept", async () => {
+  const { sim, cluster } = await simulateWorkers({ bootSeconds: 1, behaviour: { readLagMs: 240_000 } });
+  await sim.run("10m");
+  expect([sim.callsTo("DELETE /api/v1/nodes"), sim.ec2.instances().length, cluster.readyNodes().length]).toEqual([
+    [],
+    3,
+    3,
+  ]);
+});
+
+test("Nodes of another provider are left alone", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  const providerIDs = ["gce://project/zone/vm", "aws:///us-east-1a/i-0123456789abcdef0", `metal:///${ids(cluster)[0]}`];
+  const strangers = providerIDs.map((providerID, i) =>
+    cluster.nodes.create({ metadata: { name: `stranger-${i}` }, spec: { providerID } }),
+  );
+  cluster.deployments.delete("workers");
+  await sim.run("30m");
+  expect(namesOf(cluster.nodes.list())).toEqual(namesOf(strangers));
+  expect(sim.calls.filter(({ write, label }) => write && label.includes("stranger"))).toEqual([]);
+});
+
+test("a stale Node that holds a new instance's name is cleared, and never taken for its Node", async () => {
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 0 }, bootSeconds: 120 });
+  const old = sim.ec2.launch(home);
+  sim.ec2.terminate(old.id);
+  cluster.deployments.patch("workers", { spec: { replicas: 1 } });
+  await sim.until(() => cluster.instances().length === 1);
+  const [{ privateDnsName: name, providerID }] = cluster.instances();
+  cluster.nodes.create({ metadata: { name }, spec: { providerID: old.providerID } });
+  await sim.until(() => !cluster.nodes.get(name), "90s");
+  expect(cluster.machines.list()[0].status.nodeRef).toBeUndefined();
+  await sim.converge();
+  expect(cluster.nodes.get(name).spec.providerID).toBe(providerID);
+});
