@@ -1,0 +1,2 @@
+/** What the cloud loops need of a driver. */
+export type CloudCapabilities = object;
