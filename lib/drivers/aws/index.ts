@@ -22,7 +22,7 @@ const PROVIDER_ID_COMMAND = [
 ].join("\n");
 
 /** Makes no client and no call until a method needs one. */
-export function createAwsDriver(host: ClientSource): Required<Driver<AwsSpec>> {
+export function createAwsDriver(host: ClientSource): Driver<AwsSpec> {
   const knownTemplates: KnownTemplates = new Set();
 
   function createMachines(

@@ -1,0 +1,143 @@
+import { expect, test } from "vitest";
+import { conditionOf, home, machine, machineClass, simulate, simulateWorkers } from "../support/index.ts";
+
+const ids = (cluster) => cluster.instances().map(({ id }) => id);
+const policy = (interruption) => ({ template: { spec: { interruption } } });
+
+test.each([
+  ["a spot warning", (ec2, id) => ec2.interrupt(id)],
+  ["a capacity reservation's warning", (ec2, id) => ec2.reclaimReservation(id)],
+])("on %s the replacement is requested first, and the node is drained meanwhile", async (_, warn) => {
+  const { sim, cluster } = await simulateWorkers();
+  cluster.runWorkload({ replicas: 3, minAvailable: 2 });
+  await sim.run("10s");
+  const [id] = ids(cluster);
+  const from = sim.calls.length;
+  warn(sim.ec2, id);
+  await sim.until(() => sim.callsTo("/eviction").length > 0, "15s");
+  expect(sim.calls.slice(from).flatMap(({ label }) => /CreateFleet|eviction/.exec(label) ?? [])).toEqual([
+    "CreateFleet",
+    "eviction",
+  ]);
+  expect(cluster.readyNodes()).toHaveLength(3);
+  expect(cluster.nodeOf(id).spec).toMatchObject({
+    unschedulable: true,
+    taints: expect.arrayContaining([{ key: "drover.io/interrupted", effect: "NoSchedule" }]),
+  });
+  await sim.converge("90s");
+  expect(cluster.podEnds).toMatchObject([{ how: "evicted", hadGrace: true }]);
+  expect(sim.ec2.instance(id).ended.by).not.toBe("ec2");
+});
+
+test.each([
+  [30, {}],
+  [100, {}],
+  [30, { lifecycleHooks: { preDrain: [{ name: "never", owner: "nobody" }] } }],
+])(
+  "a pod with %i s of grace that is held back (%j) is deleted in time, and no sooner than it must",
+  async (graceSeconds, spec) => {
+    const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 1, template: { spec } } });
+    cluster.runWorkload({ replicas: 1, minAvailable: 1, graceSeconds });
+    await sim.run("10s");
+    const deadline = sim.now() + 120_000;
+    sim.ec2.interrupt(ids(cluster)[0]);
+    await sim.run("3m");
+    expect(cluster.podEnds).toMatchObject([{ how: "deleted", by: "drover", hadGrace: true }]);
+    expect(deadline - cluster.podEnds[0].askedAt).toBeLessThan((graceSeconds + 20) * 1000);
+  },
+);
+
+test("a warning whose event is lost is caught by the inventory", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  sim.aws.setFault("lose-events", true);
+  sim.ec2.interrupt(ids(cluster)[0]);
+  await sim.until(() => sim.ec2.instances().length === 4, "70s");
+  expect(cluster.events("SpotWarning")).toHaveLength(1);
+});
+
+test.each([
+  ["terminate", false, "5s"],
+  ["stop", false, "5s"],
+  ["terminate", true, "70s"],
+])("after a %s, with events lost: %s, the replacement is launched within %s", async (action, isLost, limit) => {
+  const { sim, cluster } = await simulateWorkers({ behaviour: { terminatedTagsMs: 0 } });
+  sim.aws.setFault("lose-events", isLost);
+  cluster.losesWatchEvents = isLost;
+  const [id] = ids(cluster);
+  sim.ec2[action](id);
+  await sim.until(() => sim.ec2.instances().length === 4, limit);
+  await sim.converge();
+  expect(sim.ec2.instance(id).state).toBe("terminated");
+});
+
+test("warned machines count toward neither the surge nor maxUnhealthy", async () => {
+  const { sim, cluster } = await simulateWorkers({
+    deployment: { replicas: 6, remediation: { maxUnhealthy: 1 }, template: { spec: { healthTimeout: "10s" } } },
+  });
+  cluster.runWorkload({ replicas: 6, minAvailable: 6 });
+  await sim.run("10s");
+  const [sick, ...others] = ids(cluster);
+  for (const id of others.slice(0, 4)) sim.ec2.interrupt(id);
+  await sim.until(() => sim.ec2.instances().length === 10, "10s");
+  for (const id of [sick, ...others.slice(0, 4)]) cluster.hang(id, { atOnce: true });
+  await sim.until(() => sim.ec2.instances().length === 11, "20s");
+});
+
+test.each([
+  ["rebalance", {}, false],
+  ["rebalance", { rebalance: "Replace" }, true],
+  ["retire", {}, true],
+  ["retire", { retirement: "Ignore" }, false],
+  ["scheduleReboot", {}, false],
+  ["scheduleReboot", { reboot: "Replace" }, true],
+])("%s under the policy %j replaces the machine: %s", async (notice, interruption, isReplaced) => {
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 1, ...policy(interruption) } });
+  const [id] = ids(cluster);
+  sim.ec2[notice](id);
+  await sim.run("5m");
+  expect([ids(cluster).includes(id), ids(cluster).length]).toEqual([!isReplaced, 1]);
+});
+
+test("retirements launch first, within the surge, and drain once the new node is Ready", async () => {
+  const { sim, cluster } = await simulateWorkers({
+    deployment: { replicas: 5, strategy: { rollingUpdate: { maxSurge: 2 } } },
+  });
+  const old = ids(cluster);
+  sim.ec2.retire(old);
+  const seen = { most: 0, fewest: 5 };
+  await sim.until(() => {
+    seen.most = Math.max(seen.most, cluster.instances().length);
+    seen.fewest = Math.min(seen.fewest, cluster.readyNodes().filter(({ spec }) => !spec.unschedulable).length);
+    return !ids(cluster).some((id) => old.includes(id));
+  });
+  expect(seen).toEqual({ most: 7, fewest: 5 });
+});
+
+test("an ignored notice does not hide one that is heeded", async () => {
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 1, ...policy({ reboot: "Replace" }) } });
+  const [id] = ids(cluster);
+  sim.ec2.scheduleReboot(id);
+  sim.ec2.rebalance(id);
+  await sim.until(() => !ids(cluster).includes(id), "3m");
+});
+
+test("a stopped Machine of no set is Failed, and recovers when its instance is started", async () => {
+  const { sim, cluster } = await simulate();
+  cluster.apply(machineClass({ providerSpec: { capacityType: "OnDemand" } }), machine());
+  await sim.converge();
+  const [id] = ids(cluster);
+  sim.ec2.stop(id);
+  await sim.run("2m");
+  expect(conditionOf(cluster.machines.get("single"), "Stalled").reason).toBe("InstanceStopped");
+  sim.ec2.start(id);
+  await sim.until(() => cluster.machines.get("single").status.phase === "Running", "3m");
+});
+
+test("a stranger's event is acknowledged, and changes nothing", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  const before = cluster.machines.list();
+  sim.ec2.interrupt(sim.ec2.launch(home, { capacityType: "Spot" }).id);
+  await sim.run("10m");
+  expect([cluster.machines.list(), sim.leaks()]).toEqual([before, []]);
+  expect(sim.calls.some(({ functionName }) => functionName === "aws-events")).toBe(true);
+});
