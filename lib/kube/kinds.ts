@@ -3,7 +3,7 @@ import { type Kind, type KubeObject, objectMeta } from "../api/common.ts";
 
 // Kubernetes' own kinds, each with only the fields that Drover reads. Writes are merge patches, so the rest survives.
 
-function builtIn<T extends KubeObject>(
+export function builtIn<T extends KubeObject>(
   apiVersion: string,
   kind: string,
   scope: "namespaced" | "cluster",

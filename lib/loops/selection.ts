@@ -1,5 +1,7 @@
 import type { Cluster } from "../api/cluster.ts";
 import { classLoop } from "./class/index.ts";
+import { cloudLoops } from "./cloud/loops.ts";
+import { controlPlaneLoops } from "./control-plane/loops.ts";
 import { deploymentLoop } from "./deployment/index.ts";
 import { inventoryLoop } from "./inventory/index.ts";
 import { launchLoop } from "./launch/index.ts";
@@ -7,13 +9,25 @@ import type { Loop } from "./loop.ts";
 import { machineLoop } from "./machine/index.ts";
 import { setLoop } from "./set/index.ts";
 import { sweepLoop } from "./sweep/index.ts";
+import { upgradeLoops } from "./upgrade/loops.ts";
 
 export const loopsOf = (cluster: Cluster): Loop[] => selectedLoops(cluster.loops);
 
 const sweep = sweepLoop(loopsOf);
 
 /** Every loop. The relay's watches, the sweep, the `loops` setting and the RBAC manifests all come from this list. */
-const LOOPS: Loop[] = [sweep, classLoop, deploymentLoop, setLoop, launchLoop, machineLoop, inventoryLoop];
+const LOOPS: Loop[] = [
+  sweep,
+  classLoop,
+  deploymentLoop,
+  setLoop,
+  launchLoop,
+  machineLoop,
+  inventoryLoop,
+  ...upgradeLoops,
+  ...controlPlaneLoops,
+  ...cloudLoops,
+];
 
 /** Names that the `loops` setting accepts, and for which this release runs nothing. */
 const RESERVED = [
@@ -38,7 +52,7 @@ export function selectedLoops(terms: string[]): Loop[] {
 
 /** What is wrong with a `loops` setting, one message a fault. */
 export function loopProblems(terms: string[]): string[] {
-  const names = [...LOOPS.map(({ name }) => name), ...RESERVED];
+  const names = [...new Set([...LOOPS.map(({ name }) => name), ...RESERVED])];
   return terms.flatMap((term) => {
     if (term === "-sweep")
       return ["the sweep cannot be turned off, since every other loop relies on it; set `paused` to stop all work"];

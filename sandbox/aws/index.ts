@@ -1,6 +1,7 @@
 import { clientsOf, type Endpoint } from "./client.ts";
 import { createCloud, enrol, home, keyOf, type Operations } from "./cloud.ts";
 import { createClusterAccess } from "./cluster-access.ts";
+import { createCommands } from "./commands/index.ts";
 import { createControls } from "./ec2/controls.ts";
 import { createEc2 } from "./ec2/ec2.ts";
 import { fleetOperations } from "./ec2/fleets.ts";
@@ -39,6 +40,7 @@ export function createAws(options: AwsOptions): SimulatedAws {
   const { eks, secretsmanager, ...access } = createClusterAccess();
   const ec2 = createEc2(cloud, buses.emit, identities.profileRole);
   const controls = createControls(ec2);
+  const { operations: commandOperations, commands } = createCommands(ec2);
   const services: Record<string, Operations> = {
     ec2: {
       ...instanceOperations(ec2),
@@ -51,7 +53,7 @@ export function createAws(options: AwsOptions): SimulatedAws {
     iam: identities.iam,
     sqs,
     events,
-    ssm,
+    ssm: { ...ssm, ...commandOperations },
     eks,
     secretsmanager,
   };
@@ -108,6 +110,7 @@ export function createAws(options: AwsOptions): SimulatedAws {
     clock,
     behaviour: cloud.behaviour,
     ec2: controls,
+    commands,
     putParameter,
     putRole: identities.putRole,
     putInstanceProfile: identities.putInstanceProfile,

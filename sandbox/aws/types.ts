@@ -2,6 +2,7 @@ import type { RequestLaunchTemplateData } from "@aws-sdk/client-ec2";
 import type { AwsClientConfig, Platform } from "../../lib/hosting/platform.ts";
 import type { Clock } from "../../lib/runtime/clock.ts";
 import type { Behaviour } from "./behaviour.ts";
+import type { Commands } from "./commands/index.ts";
 
 /** One account in one region. Each is seeded with subnets, a security group and images when it is first used. */
 export interface Place {
@@ -259,6 +260,7 @@ export interface SimulatedAws {
   /** May be changed at any time. */
   behaviour: Behaviour;
   ec2: Ec2Controls;
+  commands: Commands;
   /** An implementation of `Platform.awsClient`. */
   clients(options: ClientOptions): Platform["awsClient"];
   /** An administrator's client, by default in `home`. */

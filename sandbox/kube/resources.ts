@@ -51,6 +51,7 @@ export const RESOURCES: Resource[] = [
   builtIn("v1", "Namespace", clusterWide),
   builtIn("v1", "Secret", { fields: ["type"] }),
   builtIn("v1", "ConfigMap"),
+  builtIn("v1", "Service", { hasStatus: true }),
   builtIn("v1", "Event", { fields: ["reason", "type", "involvedObject.name", "involvedObject.kind"] }),
   builtIn("v1", "PersistentVolume", { ...clusterWide, hasStatus: true }),
   builtIn("v1", "PersistentVolumeClaim", { hasStatus: true }),

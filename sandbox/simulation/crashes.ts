@@ -1,6 +1,6 @@
 import { comeToRest } from "./ending.ts";
 import { createSimulation, type Simulation, type SimulationOptions } from "./index.ts";
-import type { Scenario } from "./scenarios.ts";
+import type { Scenario } from "./topics/topic.ts";
 
 export interface CrashPoint {
   /** Which write of the story, counting from 0. */
@@ -24,9 +24,10 @@ export async function playScenario(
   crash?: CrashPoint,
   options: RunOptions = {},
 ): Promise<string[]> {
-  const sim = await createSimulation({ bootSeconds: 3, ...options });
+  const sim = await createSimulation({ bootSeconds: 3, ...scenario.options, ...options });
   options.prepare?.(sim);
   const cluster = sim.cluster();
+  scenario.prepare?.(sim, cluster);
   await sim.until(() => sim.logs.some(({ message }) => message === "watching"));
   cluster.apply(...scenario.given);
   const workload = scenario.pods && cluster.runWorkload({ replicas: 2, minAvailable: 1, graceSeconds: 2 });

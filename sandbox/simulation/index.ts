@@ -17,6 +17,7 @@ import type { Invariant } from "./invariants/observer.ts";
 import { createNetwork } from "./network.ts";
 import { createDice } from "./random.ts";
 import { differences, leaks } from "./rest.ts";
+import { topics } from "./topics/index.ts";
 
 export interface SimulationOptions extends Pick<WorldOptions, "sweepSeconds" | "coldStartMs" | "concurrency"> {
   /** Default 1. */
@@ -105,7 +106,8 @@ export async function createSimulation(options: SimulationOptions = {}): Promise
     clusters.find((each) => each.name === name) ?? noCluster(name);
   const installIn = (name?: string): void => {
     const { api, home, namespace } = cluster(name);
-    for (const server of new Set([api, home])) install(server, namespace);
+    const { loops } = settings.find((setting) => setting.name === cluster(name).name) ?? {};
+    for (const server of new Set([api, home])) install(server, namespace, loops);
   };
   for (const { name, installed = true } of settings) if (installed) installIn(name);
 
@@ -113,7 +115,9 @@ export async function createSimulation(options: SimulationOptions = {}): Promise
   const staleMs = Math.max(...steps.map(({ timeoutSeconds }) => timeoutSeconds * 1000));
   const watched = clusters.map((each) => {
     const blame = (invariant: Invariant, message: string): void => violate(invariant, `in ${each.name}, ${message}`);
-    return { each, ledger: checkInvariants({ aws, cluster: each, now: clock.now, staleMs, violate: blame }) };
+    const observer = { aws, cluster: each, now: clock.now, staleMs, violate: blame };
+    for (const topic of topics) topic.watch?.(observer);
+    return { each, ledger: checkInvariants(observer) };
   });
 
   const calls: CallRecord[] = [];

@@ -96,8 +96,9 @@ export function provision(site: Site, api: ApiServer, aws: SimulatedAws): void {
 const manifests = new Map<string, object[]>();
 
 /** Applies what `drover manifests` prints. */
-export function install(api: ApiServer, namespace: string): void {
-  const objects = manifests.get(namespace) ?? manifestsFor({ namespace });
-  manifests.set(namespace, objects);
+export function install(api: ApiServer, namespace: string, loops = "*"): void {
+  const key = `${namespace} ${loops}`;
+  const objects = manifests.get(key) ?? manifestsFor({ namespace, loops: loops.split(",") });
+  manifests.set(key, objects);
   for (const object of objects) api.apply(object);
 }

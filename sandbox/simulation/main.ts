@@ -2,8 +2,8 @@ import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { type CrashPoint, playScenario, type RunOptions } from "./crashes.ts";
 import { crashEverywhere, type Pool, seedsFrom, startPool } from "./pool.ts";
-import { scenarioNamed, scenarios } from "./scenarios.ts";
 import { type Counts, runSeed } from "./schedule/index.ts";
+import { scenarioNamed, scenarios } from "./topics/index.ts";
 import { trace } from "./trace.ts";
 
 Object.assign(process.env, { AWS_EC2_METADATA_DISABLED: "true", CDK_DISABLE_CLI_TELEMETRY: "true" });

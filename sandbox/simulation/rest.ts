@@ -5,6 +5,7 @@ import type { SimulatedAws } from "../aws/types.ts";
 import { exists, type SimulatedCluster } from "./cluster.ts";
 import type { Ledger } from "./invariants/bindings.ts";
 import { isReady } from "./nodes.ts";
+import { topics } from "./topics/index.ts";
 
 interface Resource extends KubeObject {
   status: { observedGeneration?: number; conditions?: Condition[] };
@@ -60,6 +61,7 @@ export function* differences(cluster: SimulatedCluster, aws: SimulatedAws): Gene
     if (count !== spec.replicas) yield `the set ${metadata.name} wants ${spec.replicas} and has ${count}`;
     if (status.creating?.length || status.deleting?.length) yield `the set ${metadata.name} has work on record`;
   }
+  for (const topic of topics) yield* topic.differences?.(cluster, aws) ?? [];
 }
 
 /** What Drover made and nothing needs any more. */
@@ -99,4 +101,5 @@ export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Led
   for (const { metadata, data } of cluster.api.collection(Secrets, "kube-system").list()) {
     if (metadata.name.startsWith("bootstrap-token-") && !data?.expiration) yield `${metadata.name} never expires`;
   }
+  for (const topic of topics) yield* topic.leaks?.(cluster, aws) ?? [];
 }

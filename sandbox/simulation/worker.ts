@@ -1,6 +1,6 @@
 import { type CrashPoint, playScenario } from "./crashes.ts";
-import { scenarioNamed } from "./scenarios.ts";
 import { type Counts, runSeed } from "./schedule/index.ts";
+import { scenarioNamed } from "./topics/index.ts";
 
 export type Job = { seed: number } | { scenario: string; crash?: CrashPoint };
 

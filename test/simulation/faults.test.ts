@@ -1,9 +1,9 @@
 import { afterAll, expect, test } from "vitest";
 import { crashEverywhere, seedsFrom, startPool } from "../../sandbox/simulation/pool.ts";
-import { scenarios } from "../../sandbox/simulation/scenarios.ts";
 import { byHand, edits, notices } from "../../sandbox/simulation/schedule/incidents.ts";
 import { runSeed } from "../../sandbox/simulation/schedule/index.ts";
 import { spells } from "../../sandbox/simulation/schedule/spells.ts";
+import { scenarios, topics } from "../../sandbox/simulation/topics/index.ts";
 import { trace } from "../../sandbox/simulation/trace.ts";
 
 const pool = await startPool();
@@ -25,7 +25,8 @@ test("200 seeded schedules, with every fault among them, keep the invariants and
     Object.assign(happened, happenings);
   });
   expect(failures).toEqual([]);
-  expect(Object.keys(happened).sort()).toEqual(Object.keys({ ...spells, ...notices, ...byHand, ...edits }).sort());
+  const all = Object.assign({}, spells, notices, byHand, edits, ...topics.map(({ schedule }) => schedule?.incidents));
+  expect(Object.keys(happened).sort()).toEqual(Object.keys(all).sort());
 });
 
 test("a seed replays to the millisecond, and another seed differs", async () => {

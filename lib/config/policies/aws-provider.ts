@@ -1,6 +1,7 @@
 import { TAG } from "../../api/names.ts";
 import { partitionOf } from "../../hosting/settings.ts";
 import { arnOf, type Installation, type Member } from "../installation.ts";
+import { hostCommandStatements } from "./aws-host-commands.ts";
 import { allow, type Condition, type Permissions, perCluster, SESSION_CLUSTER } from "./statement.ts";
 
 /** These have no resource-level permissions. */
@@ -65,8 +66,7 @@ export function awsProviderPermissions(installation: Installation, member: Membe
       }),
       allow(["ec2:TerminateInstances", "ec2:ModifyInstanceAttribute"], ec2("instance"), owned("aws:ResourceTag")),
       allow("ec2:DeleteLaunchTemplate", ec2("launch-template"), owned("aws:ResourceTag")),
-      allow("ssm:SendCommand", ec2("instance"), owned("ssm:resourceTag")),
-      allow("ssm:SendCommand", ofAws("ssm", "document/AWS-RunShellScript")),
+      ...hostCommandStatements(member, owned),
       allow(
         ["elasticloadbalancing:RegisterTargets", "elasticloadbalancing:DeregisterTargets"],
         arnOf(member, "elasticloadbalancing", "targetgroup/*"),

@@ -15,6 +15,9 @@ export type Invariant =
   | "remediation"
   | "disruption"
   | "tenancy"
+  | "cloud"
+  | "upgrade"
+  | "quorum"
   | "conduct";
 
 /**

@@ -5,6 +5,8 @@ import { comeToRest, tearDown } from "../ending.ts";
 import { createSimulation, type Simulation } from "../index.ts";
 import type { ClusterSetting } from "../installation.ts";
 import { createDice } from "../random.ts";
+import { topics } from "../topics/index.ts";
+import type { Schedule } from "../topics/topic.ts";
 import { byHand, edits, notices, restore } from "./incidents.ts";
 import { spells } from "./spells.ts";
 import type { Stage } from "./stage.ts";
@@ -26,15 +28,19 @@ export interface SeedOptions extends RunOptions {
 /** How often each thing happened, by its name. */
 export type Counts = Record<string, number>;
 
+/** Of every eight seeds, one belongs to each topic that has a schedule. The rest have only workers. */
+const scheduleOf = (seed: number): Schedule | undefined => topics[seed % 8]?.schedule;
+
 /** Four minutes of faults, notices and edits over two clusters; then calm, in which all must come to rest. */
 export async function runSeed(
   seed: number,
   options: SeedOptions = {},
 ): Promise<{ totals: Counts; happenings: Counts }> {
   const dice = createDice(seed, "schedule");
+  const schedule = scheduleOf(seed);
   const sim = await createSimulation({
     seed,
-    clusters: dice.pick(TOPOLOGIES),
+    clusters: dice.pick(TOPOLOGIES).map((cluster) => ({ ...cluster, loops: schedule?.loops })),
     behaviour: quirksOf(seed),
     bootSeconds: dice.pick([3, 15, 40]),
     ...options,
@@ -51,6 +57,7 @@ export async function runSeed(
   for (const stage of stages) {
     note("restore", stage, restore(stage) ?? "");
     stage.cluster.runWorkload({ replicas: 2, minAvailable: dice.pick([0, 1, 1, 2]), graceSeconds: dice.pick([2, 10]) });
+    schedule?.begin?.(stage);
   }
 
   for (const [name, spell] of Object.entries(spells)) {
@@ -67,7 +74,8 @@ export async function runSeed(
   for (let left = dice.between(4, 12); left > 0; left--) {
     // Half of them come hard on the last, while Drover is still in the middle of that.
     at = at > 0 && dice.chance(0.5) ? Math.min(at + dice.between(0, 5000), STORM_MS) : dice.between(1, STORM_MS);
-    const [name, incident] = dice.pick(Object.entries(dice.pick([notices, byHand, edits, edits])));
+    const kind = schedule && dice.chance(0.5) ? schedule.incidents : dice.pick([notices, byHand, edits, edits]);
+    const [name, incident] = dice.pick(Object.entries(kind));
     const stage = dice.pick([...stages, ...stages.slice(-1)]);
     sim.clock.after(at, () => {
       const detail = incident(stage);
@@ -77,10 +85,14 @@ export async function runSeed(
 
   await sim.run(`${STORM_MS + 1}ms`);
   options.narrate?.("the faults stop");
-  for (const stage of stages) mend(stage);
+  for (const stage of stages) {
+    mend(stage);
+    schedule?.mend?.(stage);
+  }
   await comeToRest(sim);
   if (dice.chance(0.25)) {
     options.narrate?.("everything is deleted");
+    for (const stage of stages) schedule?.tearDown?.(stage);
     await tearDown(sim);
   }
   return { totals: totalsOf(sim), happenings };

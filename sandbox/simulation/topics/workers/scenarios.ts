@@ -1,24 +1,14 @@
-import type { Machine } from "../../lib/api/machine.ts";
-import { ANNOTATION, LABEL, TAG } from "../../lib/api/names.ts";
-import { home, imageParameter, images } from "../aws/index.ts";
-import type { Instance } from "../aws/types.ts";
-import { type Fields, merged } from "../kube/objects.ts";
-import { exists, type SimulatedCluster } from "./cluster.ts";
-import type { Simulation } from "./index.ts";
-import { INSTALLATION } from "./installation.ts";
-import { machineClass, machineDeployment, secret } from "./manifests.ts";
+import type { Machine } from "../../../../lib/api/machine.ts";
+import { ANNOTATION, LABEL, TAG } from "../../../../lib/api/names.ts";
+import { home, imageParameter, images } from "../../../aws/index.ts";
+import type { Instance } from "../../../aws/types.ts";
+import { type Fields, merged } from "../../../kube/objects.ts";
+import { exists, type SimulatedCluster } from "../../cluster.ts";
+import type { Simulation } from "../../index.ts";
+import { INSTALLATION } from "../../installation.ts";
+import { machineClass, machineDeployment, secret } from "../../manifests.ts";
 
-/** A story whose every write is a place to crash. Each is as small as shows the behaviour, since it runs once a write. */
-export interface Scenario {
-  /** Applied, and Ready, before the first crash point. */
-  given: Fields[];
-  /** Pods under a budget, from the start. */
-  pods?: boolean;
-  /** Rejects unless the story ends as it should. */
-  play(sim: Simulation, cluster: SimulatedCluster): Promise<unknown>;
-  /** How many instances Drover launches in all. One more would be a spare, or a replacement of a replacement. */
-  launches: number;
-}
+import type { Scenario } from "../topic.ts";
 
 const oneMachine = (spec: Fields = {}): Fields => machineDeployment(merged({ replicas: 1 }, spec));
 const withTemplate = (spec: Fields): Fields => oneMachine({ template: { spec } });
@@ -55,7 +45,7 @@ const interrupt = replacement([machineClass(), oneMachine()], (sim, _, { id }) =
   sim.ec2.interrupt(id, { deadlineSeconds: 25 }),
 );
 
-export const scenarios: Record<string, Scenario> = {
+export const workerScenarios: Record<string, Scenario> = {
   create: {
     given: [],
     launches: 2,
@@ -180,9 +170,3 @@ export const scenarios: Record<string, Scenario> = {
     },
   },
 };
-
-export function scenarioNamed(name: string): Scenario {
-  const scenario = Object.hasOwn(scenarios, name) ? scenarios[name] : undefined;
-  if (!scenario) throw new Error(`there is no scenario "${name}"`);
-  return scenario;
-}

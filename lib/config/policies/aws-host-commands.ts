@@ -1,0 +1,10 @@
+import { arnOf, type Member } from "../installation.ts";
+import { allow, type Condition, type Statement } from "./statement.ts";
+
+/** What running programs on hosts needs. `owned` gives the condition that a resource is the session's cluster's. */
+export function hostCommandStatements(member: Member, owned: (prefix: string) => Condition): Statement[] {
+  return [
+    allow("ssm:SendCommand", arnOf(member, "ec2", "instance/*"), owned("ssm:resourceTag")),
+    allow("ssm:SendCommand", arnOf({ region: member.region, account: "" }, "ssm", "document/AWS-RunShellScript")),
+  ];
+}

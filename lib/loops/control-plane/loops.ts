@@ -1,0 +1,3 @@
+import type { Loop } from "../loop.ts";
+
+export const controlPlaneLoops: Loop[] = [];

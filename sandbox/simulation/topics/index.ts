@@ -1,0 +1,16 @@
+import { cloud } from "./cloud/index.ts";
+import { controlPlane } from "./control-plane/index.ts";
+import { providers } from "./providers/index.ts";
+import type { Scenario, Topic } from "./topic.ts";
+import { upgrades } from "./upgrades/index.ts";
+import { workerScenarios } from "./workers/scenarios.ts";
+
+export const topics: Topic[] = [{ scenarios: workerScenarios }, providers, cloud, upgrades, controlPlane];
+
+export const scenarios: Record<string, Scenario> = Object.assign({}, ...topics.map((topic) => topic.scenarios));
+
+export function scenarioNamed(name: string): Scenario {
+  const scenario = Object.hasOwn(scenarios, name) ? scenarios[name] : undefined;
+  if (!scenario) throw new Error(`there is no scenario "${name}"`);
+  return scenario;
+}
