@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Kind, KubeObject, ObjectMeta } from "../api/common.ts";
+import { compiled } from "../api/compiled.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { hasStatus, KubeError, KubeTimeoutError, NotInstalledError } from "./errors.ts";
 import type { JsonObject } from "./merge-patch.ts";
@@ -75,7 +76,7 @@ export function createKube(options: KubeOptions): Kube {
     const guard = unguarded ? {} : { resourceVersion: metadata.resourceVersion };
     const accept = acceptOf(kind, "PartialObjectMetadata");
     const request = { method: "PATCH", path, accept, contentType: "application/merge-patch+json" } as const;
-    return kind.schema.parse(await send(request, { ...patch, metadata: { ...patch.metadata, ...guard } }));
+    return compiled(kind.schema).parse(await send(request, { ...patch, metadata: { ...patch.metadata, ...guard } }));
   }
 
   const kube: Kube = {
@@ -84,7 +85,9 @@ export function createKube(options: KubeOptions): Kube {
     async get(kind, name) {
       const path = objectPath(kind, namespace, name);
       try {
-        return kind.schema.parse(await send({ method: "GET", path, accept: acceptOf(kind, "PartialObjectMetadata") }));
+        return compiled(kind.schema).parse(
+          await send({ method: "GET", path, accept: acceptOf(kind, "PartialObjectMetadata") }),
+        );
       } catch (error) {
         // A proxy's 404, or the server's for a kind that it does not serve, says nothing about the object.
         if (hasStatus(error, 404) && error.explanation.includes(`"${name}" not found`)) return undefined;
@@ -107,7 +110,7 @@ export function createKube(options: KubeOptions): Kube {
           throw hasStatus(error, 404) ? new NotInstalledError(kind.plural) : error;
         });
         const { metadata, items } = page.parse(body);
-        for (const item of items ?? []) visit(kind.schema.parse(item));
+        for (const item of items ?? []) visit(compiled(kind.schema).parse(item));
         token = metadata.continue;
         if (!token) return metadata.resourceVersion;
       }
@@ -117,7 +120,7 @@ export function createKube(options: KubeOptions): Kube {
       const path = collectionPath(kind, manifest.metadata.namespace ?? namespace);
       try {
         const body = { apiVersion: kind.apiVersion, kind: kind.kind, ...manifest };
-        return kind.schema.parse(await send({ method: "POST", path }, body));
+        return compiled(kind.schema).parse(await send({ method: "POST", path }, body));
       } catch (error) {
         if (hasStatus(error, 409) && error.reason === "AlreadyExists") return undefined;
         throw error;

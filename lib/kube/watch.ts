@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Kind, KubeObject } from "../api/common.ts";
+import { compiled } from "../api/compiled.ts";
 import { type Clock, sleep } from "../runtime/clock.ts";
 import { createKube } from "./client.ts";
 import { hasStatus, KubeError, NotInstalledError } from "./errors.ts";
@@ -88,7 +89,7 @@ async function follow<T extends KubeObject>(
       if (type === "ERROR")
         throw new KubeError(request, { status: failure.parse(object).code, body: JSON.stringify(object) });
       cursor.resourceVersion = bookmark.parse(object).metadata.resourceVersion;
-      if (type !== "BOOKMARK") onObject(type, kind.schema.parse(object));
+      if (type !== "BOOKMARK") onObject(type, compiled(kind.schema).parse(object));
     } catch (error) {
       problem = error;
       hangUp();

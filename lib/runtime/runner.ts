@@ -46,6 +46,7 @@ export function createRunner({ host, loopsOf, driver }: RunnerOptions): BatchRun
         cluster = await host.cluster(key.cluster);
         const loop =
           cluster && !cluster.paused && key.provider === driver?.name && loopFor(key, cluster, loopsOf(cluster));
+        if (!cluster) host.log.warn("dropping work for a cluster that is not registered", { ...fieldsOf(key) });
         if (!cluster || !loop) return {};
         const step = openStep({ host, cluster, driver, signal, effects, logFields: { ...fieldsOf(key) } });
         return untilNoConflict(loop, step, key.name).catch(async (error: unknown) => {

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { compiled } from "../../lib/api/compiled.ts";
 import type { Clock } from "../../lib/runtime/clock.ts";
 import { type Behaviour, defaultBehaviour } from "./behaviour.ts";
 import { NotSimulated } from "./errors.ts";
@@ -77,7 +78,7 @@ export function operation<Input>(
   answer: (input: Input, caller: Caller, hops: number) => object,
 ): Operation {
   return (input, caller, hops) => {
-    const parsed = schema.safeParse(input);
+    const parsed = compiled(schema).safeParse(input);
     if (parsed.success) return answer(parsed.data, caller, hops);
     throw new NotSimulated(parsed.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`).join("; "));
   };

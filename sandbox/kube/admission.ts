@@ -1,5 +1,13 @@
 import { z } from "zod";
-import { labelValue, type ObjectMeta, objectMeta, objectName, qualifiedName } from "../../lib/api/common.ts";
+import {
+  type KubeObject,
+  labelValue,
+  type ObjectMeta,
+  objectMeta,
+  objectName,
+  qualifiedName,
+} from "../../lib/api/common.ts";
+import { compiled } from "../../lib/api/compiled.ts";
 import { type ApiObject, canonical, type Fields, fieldAt, isFields, same } from "./objects.ts";
 import type { Resource } from "./resources.ts";
 import { badRequest, invalid } from "./status.ts";
@@ -35,7 +43,7 @@ export function admit(resource: Resource, draft: Fields, previous: ApiObject | u
 
   // A merge patch has dropped its nulls already.
   const given = previous && resource.schema ? draft : canonical(draft);
-  const parsed = (resource.schema ?? anyObject).safeParse(given);
+  const parsed = compiled<KubeObject>(resource.schema ?? anyObject).safeParse(given);
   if (!parsed.success)
     return refuse(parsed.error.issues[0]?.path.join(".") ?? "", parsed.error.issues[0]?.message ?? "");
 

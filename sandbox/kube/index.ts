@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Kind, KubeObject } from "../../lib/api/common.ts";
+import { compiled } from "../../lib/api/compiled.ts";
 import type { KubeTransport } from "../../lib/kube/transport.ts";
 import type { Clock } from "../../lib/runtime/clock.ts";
 import { collectGarbage } from "./garbage.ts";
@@ -72,7 +73,7 @@ export function createApiServer(clock: Clock, name = "kubernetes"): ApiServer {
     const read = (object: ApiObject): T => {
       const known = parsed.get(object);
       if (known) return known;
-      const fresh = kind.schema.parse(object);
+      const fresh = compiled(kind.schema).parse(object);
       parsed.set(object, fresh);
       return fresh;
     };

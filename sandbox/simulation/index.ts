@@ -104,7 +104,9 @@ export async function createSimulation(options: SimulationOptions = {}): Promise
   });
   const cluster = (name = settings[0]?.name): SimulatedCluster =>
     clusters.find((each) => each.name === name) ?? noCluster(name);
+  const bare = new Set<string | undefined>(settings.map(({ name }) => name));
   const installIn = (name?: string): void => {
+    bare.delete(cluster(name).name);
     const { api, home, namespace } = cluster(name);
     const { loops } = settings.find((setting) => setting.name === cluster(name).name) ?? {};
     for (const server of new Set([api, home])) install(server, namespace, loops);
@@ -126,6 +128,7 @@ export async function createSimulation(options: SimulationOptions = {}): Promise
   const latencies = { ...defaultLatencies, ...options.latencies };
   const onCall = (call: CallRecord): void => {
     calls.push(call);
+    if (call.response && bare.has(call.cluster)) return;
     violate("conduct", call.error === "NotSimulated" ? aws.unsupported().join("; ") : misconductIn(call));
   };
   const world: World = createWorld({

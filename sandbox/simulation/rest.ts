@@ -1,11 +1,14 @@
 import type { Condition, KubeObject } from "../../lib/api/common.ts";
-import { instanceIdOf, LABEL } from "../../lib/api/names.ts";
+import { instanceIdOf, LABEL, TAG } from "../../lib/api/names.ts";
 import { Secrets } from "../../lib/kube/kinds.ts";
 import type { SimulatedAws } from "../aws/types.ts";
 import { exists, type SimulatedCluster } from "./cluster.ts";
 import type { Ledger } from "./invariants/bindings.ts";
 import { isReady } from "./nodes.ts";
 import { topics } from "./topics/index.ts";
+
+/** As the value of an ownership tag, it marks an instance that Drover must leave running. */
+export const STRANGER = "other";
 
 interface Resource extends KubeObject {
   status: { observedGeneration?: number; conditions?: Condition[] };
@@ -69,7 +72,8 @@ export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Led
   const held = new Set(cluster.machines.list().map(({ spec }) => spec.providerID));
   for (const instance of cluster.instances()) {
     const isOnlyReported = ledger.isAbandoned(instance) && isReady(cluster.nodeOf(instance));
-    if (!held.has(instance.providerID) && !isOnlyReported && !ledger.isRetained(instance)) {
+    const isStrangers = [TAG.installation, TAG.provider].some((tag) => instance.tags[tag] === STRANGER);
+    if (!held.has(instance.providerID) && !isStrangers && !isOnlyReported && !ledger.isRetained(instance)) {
       yield `the instance ${instance.id} is ${instance.state} and has no Machine`;
     }
   }

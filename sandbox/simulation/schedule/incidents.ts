@@ -5,6 +5,7 @@ import type { Instance } from "../../aws/types.ts";
 import type { Collection } from "../../kube/index.ts";
 import type { Fields } from "../../kube/objects.ts";
 import { INSTALLATION } from "../installation.ts";
+import { STRANGER } from "../rest.ts";
 import { anyClass, anyDeployment, anyStrategy, anyWindows, MAX_REPLICAS, setupSecret } from "./specs.ts";
 import type { Incident, Stage } from "./stage.ts";
 
@@ -107,7 +108,7 @@ export const byHand: Record<string, Incident> = {
   },
   "a stranger's instance"({ sim, cluster, dice }) {
     const own = { [TAG.installation]: INSTALLATION, [TAG.cluster]: cluster.name, [TAG.provider]: "aws" };
-    const tags = { ...own, [dice.pick([TAG.installation, TAG.cluster, TAG.provider])]: "other" };
+    const tags = { ...own, [dice.pick([TAG.installation, TAG.cluster, TAG.provider])]: STRANGER };
     const { id } = sim.ec2.launch(cluster, { tags, image: dice.pick([images.first, images.bad]) });
     if (dice.chance(0.5)) sim.ec2.retire(id);
     return id;

@@ -241,10 +241,15 @@ export function apiServerContract(server) {
 
   test("a quiet watch gets a bookmark, and one that is too old gets 410 inside a 200", async () => {
     const { resourceVersion } = (await get(MACHINES)).metadata;
-    await create(MACHINES, machine("unwatched"));
+    let writes = 0;
     const quiet = `${MACHINES}?watch=true&labelSelector=nobody&allowWatchBookmarks=true&timeoutSeconds=3`;
     await eventually(async () => {
-      expect(await watch(`${quiet}&resourceVersion=${resourceVersion}`, 1)).toMatchObject([{ type: "BOOKMARK" }]);
+      // A bookmark comes only if the store has moved on since the watch began.
+      const [events] = await Promise.all([
+        watch(`${quiet}&resourceVersion=${resourceVersion}`, 1),
+        get(MACHINES).then(() => create(MACHINES, machine(`unwatched-${writes++}`))),
+      ]);
+      expect(events).toMatchObject([{ type: "BOOKMARK" }]);
     });
     expect(await watch(`${MACHINES}?watch=true&resourceVersion=1`, 1)).toMatchObject([
       { type: "ERROR", object: { code: 410 } },

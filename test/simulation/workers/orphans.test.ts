@@ -100,7 +100,8 @@ test("Nodes of another provider are left alone", async () => {
 
 test("a stale Node that holds a new instance's name is cleared, and never taken for its Node", async () => {
   const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 0 }, bootSeconds: 120 });
-  const old = sim.ec2.launch(home, { tags: { "kubernetes.io/cluster/demo": "owned" } });
+  const tags = { "drover.io/installation": "drover", "drover.io/cluster": "demo", "drover.io/provider": "aws" };
+  const old = sim.ec2.launch(home, { tags });
   sim.ec2.terminate(old.id);
   cluster.deployments.patch("workers", { spec: { replicas: 1 } });
   await sim.until(() => cluster.instances().length === 1);
