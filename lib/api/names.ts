@@ -45,6 +45,12 @@ export const ANNOTATION = {
   clusterNamespace: "drover.io/cluster-namespace",
   /** On a Node whose instance was left running on purpose: it is never collected as an orphan. */
   retained: "drover.io/retained",
+  /** Written by `drover release`. Drover does nothing more with the object, not even on an interruption. */
+  released: "drover.io/released",
+  /** On a Machine that `drover adopt` has made and not yet finished with. */
+  adopting: "drover.io/adopting",
+  /** On the heartbeat's Lease: the installation and cluster whose sweep writes it. */
+  identity: "drover.io/identity",
   schemaRevision: "drover.io/schema-revision",
   autoscalerRevision: "machinedeployment.clusters.x-k8s.io/revision",
 } as const;

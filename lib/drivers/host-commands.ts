@@ -7,7 +7,8 @@ export interface HostCommand {
   providerID: string;
   /**
    * Names one run: up to 100 letters, digits and dashes. However often a script is started under one key, the host
-   * runs it once, and each start reports that run's outcome. A document has no such guard: see `find`.
+   * runs it once, and each start reports that run's outcome. Runs of one script under different keys take turns.
+   * A document has no such guard: see `find`.
    */
   key: string;
   program: HostProgram;
@@ -35,7 +36,11 @@ export interface HostCommands {
   start(command: HostCommand, context: DriverContext): Promise<{ commandId: string }>;
   /** The newest command that was started under this key, for when the reply to `start` was lost. */
   find(
-    request: { providerID: string; key: string },
+    request: {
+      providerID: string;
+      key: string /** No start was before this, in epoch milliseconds. */;
+      since?: number;
+    },
     context: DriverContext,
   ): Promise<{ commandId: string } | undefined>;
   /** Throws `NotFound` for a command that it cannot see. */

@@ -1,5 +1,6 @@
 import { type BatchReply, type CreateRequest, type Driver, type DriverContext, DriverError } from "../contract.ts";
 import { cloudCapabilities } from "./cloud/index.ts";
+import { ssmHostCommands } from "./commands/index.ts";
 import { inspect } from "./inspection.ts";
 import { listInstances, ownedInstance, terminate } from "./instances.ts";
 import { type KnownTemplates, launchFleet, MAX_USER_DATA_BYTES } from "./launch.ts";
@@ -40,6 +41,7 @@ export function createAwsDriver(host: ClientSource): Driver<AwsSpec> {
     readLagSeconds: 300,
     maxUserDataBytes: MAX_USER_DATA_BYTES,
     providerIDCommand: PROVIDER_ID_COMMAND,
+    hostCommands: ssmHostCommands(host),
     ...cloudCapabilities(host),
 
     resolveClass: ({ spec }, context) => resolveClass(openSession(host, context), spec),

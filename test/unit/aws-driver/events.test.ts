@@ -30,7 +30,8 @@ describe("parsing", () => {
   };
 
   it.each(readdirSync(folder).map((file) => file.replace(".json", "")))("reads the sample %s", (name) => {
-    expect(parseEvent(sample(name))).toEqual({ ...home, notices: expected[name], retries: 0 });
+    const commandEndedOn = name === "ssm-command-status" ? instanceId : undefined;
+    expect(parseEvent(sample(name))).toEqual({ ...home, notices: expected[name], commandEndedOn, retries: 0 });
   });
 
   it.each([
@@ -83,7 +84,7 @@ describe("routing", () => {
     const handle = (...bodies) =>
       handleEvents(
         host,
-        report,
+        { report, reportCommands: async ({ name }, ids) => void recorded.push(`${name} command on ${ids}`) },
         bodies.map((body, i) => ({ id: `m${i}`, body: typeof body === "string" ? body : JSON.stringify(body) })),
         20_000,
       );
@@ -221,5 +222,15 @@ describe("routing", () => {
 
     Object.assign(host, { send, clusters: down });
     expect([await handle(...events), sent.length]).toEqual([[], 2]);
+  });
+
+  it("tells the end of a command to the cluster whose instance it is, and to no other", async () => {
+    const { handle, launch, recorded, sent } = world();
+    const instances = [launch("b"), launch("paused"), launch("unknown"), launch("far")];
+    const events = instances.map((instance) => about("ssm-command-status", instance));
+    const onPremises = withDetail("ssm-command-status", { "instance-id": "mi-0123456789abcdef0" });
+
+    expect(await handle(...events, onPremises)).toEqual([]);
+    expect([recorded, sent]).toEqual([[`b command on ${instances[0].id}`], []]);
   });
 });

@@ -6,7 +6,8 @@ import { describe, type Incoming, readBatch } from "../../../runtime/inbox.ts";
 import type { Notice } from "../../contract.ts";
 import { describeByIds } from "../instances.ts";
 import { type ClientSource, openSession } from "../session.ts";
-import { eventMessage } from "./parse.ts";
+import { commandsByCluster, type ReportCommands } from "./commands.ts";
+import { type Bulletin, eventMessage } from "./parse.ts";
 import { groupBy, type Item, retryLater } from "./retries.ts";
 import { isAt, isStateChange, type Origin, routeOf, takesNotices } from "./routing.ts";
 
@@ -19,13 +20,13 @@ export type Report = (cluster: Cluster, notices: Notice[], signal: AbortSignal) 
 interface Batch {
   host: Host & ClientSource;
   report: Report;
+  reportCommands: ReportCommands;
   /** What the invocation had left at its start. */
   budgetMs: number;
 }
 
 /** Empty when EC2 does not answer. Clusters of one account and region see the same, so any one's session will do. */
-async function lookUp({ host, budgetMs }: Batch, cluster: Cluster, items: Item[]): Promise<Map<string, Ec2Instance>> {
-  const ids = items.map(({ notice }) => notice.instanceId);
+async function lookUp({ host, budgetMs }: Batch, cluster: Cluster, ids: string[]): Promise<Map<string, Ec2Instance>> {
   try {
     return await withDeadline(host.clock, Math.min(DESCRIBE_MS, budgetMs / 4), (signal) =>
       describeByIds(openSession(host, { installation: host.installation, cluster, signal }), ids),
@@ -88,7 +89,11 @@ async function handleOrigin(batch: Batch, origin: Origin, items: Item[]): Promis
   const local = origin.registry.filter((cluster) => isAt(origin, cluster) && takesNotices(cluster));
   if (!local[0]) return [];
 
-  const instances = await lookUp(batch, local[0], items);
+  const instances = await lookUp(
+    batch,
+    local[0],
+    items.map(({ notice }) => notice.instanceId),
+  );
   const owned: (Item & { cluster: Cluster })[] = [];
   const unclaimed: Item[] = [];
   const unconfirmed: Item[] = [];
@@ -132,14 +137,48 @@ async function handleItems(batch: Batch, items: Item[]): Promise<string[]> {
   return failed.flat();
 }
 
+async function announceCommands(batch: Batch, bulletins: Bulletin[]): Promise<void> {
+  const { host, reportCommands, budgetMs } = batch;
+  const { account, region } = bulletins[0] ?? {};
+  const registry = await host.clusters();
+  const local = registry.filter((each) => each.account === account && each.region === region && takesNotices(each));
+  if (!local[0]) return;
+  const instances = await lookUp(
+    batch,
+    local[0],
+    bulletins.flatMap(({ commandEndedOn }) => commandEndedOn ?? []),
+  );
+  await Promise.all(
+    commandsByCluster(host.installation, local, instances).map(([cluster, ids]) =>
+      withDeadline(host.clock, Math.min(REPORT_MS, budgetMs / 2), (signal) =>
+        reportCommands(cluster, ids, signal),
+      ).catch((error: unknown) =>
+        host.log.warn("cannot report commands", { cluster: cluster.name, error: describe(error) }),
+      ),
+    ),
+  );
+}
+
+/** Never tried again: whatever waits for a command also has a timer. */
+async function handleCommands(batch: Batch, bulletins: Bulletin[]): Promise<void> {
+  const ended = bulletins.filter(({ commandEndedOn }) => commandEndedOn);
+  const byOrigin = [...groupBy(ended, ({ account, region }) => `${account} ${region}`).values()];
+  await Promise.all(byOrigin.map((its) => announceCommands(batch, its))).catch((error: unknown) =>
+    batch.host.log.error("cannot read the registry", { error: describe(error) }),
+  );
+}
+
 /** Handles one batch of an event queue. Resolves to the ids of the messages that must come again. */
 export async function handleEvents(
   host: Host & ClientSource,
-  report: Report,
+  reports: Pick<Batch, "report" | "reportCommands">,
   messages: Incoming[],
   budgetMs: number,
 ): Promise<string[]> {
   const { readable, failed } = await readBatch(host, messages, eventMessage);
   const items = readable.flatMap((from) => from.message.notices.map((notice) => ({ notice, from })));
-  return [...new Set([...failed, ...(await handleItems({ host, report, budgetMs }, items))])];
+  const batch = { host, ...reports, budgetMs };
+  const bulletins = readable.map(({ message }) => message);
+  const [again] = await Promise.all([handleItems(batch, items), handleCommands(batch, bulletins)]);
+  return [...new Set([...failed, ...again])];
 }

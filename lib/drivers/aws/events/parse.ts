@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type InterruptionKind, interruptionKind } from "../../../api/machine.ts";
 import type { Notice } from "../../contract.ts";
+import { hasEnded } from "../commands/status.ts";
 import { deadlineAfter, shortlyBefore } from "../deadlines.ts";
 import { INSTANCE_ID } from "../instances.ts";
 
@@ -9,6 +10,8 @@ export interface Bulletin {
   account: string;
   region: string;
   notices: Notice[];
+  /** The instance on which a command has ended. */
+  commandEndedOn?: string;
   /** How often Drover has put it back on a queue. */
   retries: number;
 }
@@ -27,7 +30,7 @@ const envelope = z.object({
   detail: z.record(z.string(), z.unknown()),
 });
 
-type Reader = (detail: unknown, sentAt: number) => { notices: Notice[]; region?: string };
+type Reader = (detail: unknown, sentAt: number) => { notices: Notice[]; region?: string; commandEndedOn?: string };
 
 const STATE_CHANGES: Record<string, InterruptionKind> = {
   stopping: "Stopped",
@@ -38,6 +41,7 @@ const STATE_CHANGES: Record<string, InterruptionKind> = {
 
 const ofInstance = z.object({ "instance-id": instanceId });
 const stateChange = ofInstance.extend({ state: z.string() });
+const commandStatus = ofInstance.extend({ status: z.string() });
 const spotWarning = ofInstance.extend({ "instance-action": z.string().optional() });
 // A warning whose time cannot be read is still a warning.
 const reservationWarning = ofInstance.extend({ "instance-termination-time": time.optional().catch(undefined) });
@@ -82,6 +86,11 @@ const READERS: Record<string, Reader> = {
     const deadline = end === undefined ? deadlineAfter(sentAt) : shortlyBefore(end);
     return { notices: [{ instanceId: id, kind: "CapacityReservationWarning", deadline }] };
   },
+  "aws.ssm EC2 Command Invocation Status-change Notification"(detail) {
+    // SSM also manages hosts that are no instances, whose ids start with `mi-`.
+    const { data } = commandStatus.safeParse(detail);
+    return { notices: [], commandEndedOn: hasEnded(data?.status) ? data?.["instance-id"] : undefined };
+  },
   "aws.health AWS Health Event"(detail) {
     const event = health.parse(detail);
     const isAhead =
@@ -101,7 +110,7 @@ const READERS: Record<string, Reader> = {
 export function parseEvent(event: unknown): Bulletin {
   const { source, "detail-type": type, account, region, time: sentAt, detail } = envelope.parse(event);
   const read = READERS[`${source} ${type}`]?.(detail, sentAt);
-  return { account, region: read?.region ?? region, notices: read?.notices ?? [], retries: 0 };
+  return { account, notices: [], ...read, region: read?.region ?? region, retries: 0 };
 }
 
 const retry = z.object({
