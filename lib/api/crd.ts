@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { CelRule, Kind } from "./common.ts";
+import { CONTROL_PLANE_NAME, ControlPlaneMachineSets } from "./control-plane-machine-set.ts";
 import { Machines } from "./machine.ts";
 import { MachineClasses } from "./machine-class.ts";
 import { MachineDeployments } from "./machine-deployment.ts";
@@ -90,6 +91,25 @@ const DEFINITIONS: Definition[] = [
     ],
     scalable: true,
     rules: [NAME_FITS_A_LABEL],
+  },
+  {
+    kind: ControlPlaneMachineSets,
+    description: "Keeps the machines of a self-managed control plane, and replaces them without losing quorum.",
+    shortName: "dcpms",
+    columns: [
+      ...fleetColumns.slice(0, 3),
+      number("Updated", ".status.updatedReplicas"),
+      number("Unavailable", ".status.unavailableReplicas"),
+      text("State", ".spec.state"),
+      ready("Reason", "reason"),
+      wide(ready("Message", "message")),
+    ],
+    rules: [
+      {
+        rule: `self.metadata.name == '${CONTROL_PLANE_NAME}'`,
+        message: `the name must be ${CONTROL_PLANE_NAME}: a namespace holds one control plane`,
+      },
+    ],
   },
   {
     kind: MachineLaunches,

@@ -17,6 +17,7 @@ const ONCE_SET: Record<string, string[]> = {
   MachineClass: ["spec.provider"],
   MachineSet: ["spec.selector"],
   MachineDeployment: ["spec.selector"],
+  ControlPlaneMachineSet: ["spec.selector", "spec.replicas"],
   Node: ["spec.providerID"],
   Pod: ["spec.nodeName"],
   Secret: ["type"],

@@ -1,4 +1,5 @@
 import type { Kind } from "../../lib/api/common.ts";
+import { ControlPlaneMachineSets } from "../../lib/api/control-plane-machine-set.ts";
 import { Machines } from "../../lib/api/machine.ts";
 import { MachineClasses } from "../../lib/api/machine-class.ts";
 import { MachineDeployments } from "../../lib/api/machine-deployment.ts";
@@ -43,7 +44,7 @@ export const BUDGETS = builtIn("policy/v1", "PodDisruptionBudget", { hasStatus: 
 export const CRDS = builtIn("apiextensions.k8s.io/v1", "CustomResourceDefinition", clusterWide);
 
 export const RESOURCES: Resource[] = [
-  ...[MachineClasses, MachineDeployments, MachineSets, Machines, MachineLaunches].map(custom),
+  ...[MachineClasses, MachineDeployments, MachineSets, Machines, MachineLaunches, ControlPlaneMachineSets].map(custom),
   PODS,
   BUDGETS,
   CRDS,

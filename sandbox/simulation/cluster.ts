@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Kind, objectMeta } from "../../lib/api/common.ts";
+import { type ControlPlaneMachineSet, ControlPlaneMachineSets } from "../../lib/api/control-plane-machine-set.ts";
 import { type Machine, Machines } from "../../lib/api/machine.ts";
 import { type MachineClass, MachineClasses } from "../../lib/api/machine-class.ts";
 import { type MachineDeployment, MachineDeployments } from "../../lib/api/machine-deployment.ts";
@@ -44,6 +45,7 @@ export interface SimulatedCluster extends Site {
   classes: Collection<MachineClass>;
   deployments: Collection<MachineDeployment>;
   sets: Collection<MachineSet>;
+  controlPlanes: Collection<ControlPlaneMachineSet>;
   machines: Collection<Machine>;
   launches: Collection<MachineLaunch>;
   secrets: Collection<Secret>;
@@ -114,6 +116,7 @@ export function createCluster({ site, api, home, aws, bootMs }: ClusterOptions):
     classes: home.collection(MachineClasses, namespace),
     deployments: home.collection(MachineDeployments, namespace),
     sets: home.collection(MachineSets, namespace),
+    controlPlanes: home.collection(ControlPlaneMachineSets, namespace),
     machines,
     launches: home.collection(MachineLaunches, namespace),
     secrets: home.collection(Secrets, namespace),

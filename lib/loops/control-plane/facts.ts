@@ -1,0 +1,40 @@
+import {
+  CONTROL_PLANE,
+  CONTROL_PLANE_NAME,
+  ControlPlaneMachineSets,
+  ETCD_HOOK,
+} from "../../api/control-plane-machine-set.ts";
+import type { Machine } from "../../api/machine.ts";
+import type { Node } from "../../kube/kinds.ts";
+import type { Wake } from "../../runtime/loop.ts";
+import type { Step } from "../../runtime/step.ts";
+import { annotationOf, isDeleting, labelOf, readOwner, timeOf } from "../shared/objects.ts";
+
+// What the other loops need to know of control planes.
+
+export const toControlPlane: Wake = { loop: "control-plane", name: CONTROL_PLANE_NAME };
+export const toEtcd = (provider: string): Wake => ({ loop: "etcd", name: CONTROL_PLANE_NAME, provider });
+
+const NODE_ROLES = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+
+export const isControlPlaneNode = (node: Node): boolean => NODE_ROLES.some((role) => labelOf(node, role) !== undefined);
+
+/** The etcd loop has not made it a voter, so it does not serve, whatever its Node says. */
+export const awaitsEtcd = (machine: Machine): boolean => annotationOf(machine, CONTROL_PLANE.join) !== undefined;
+
+export const hasFailedEtcd = (machine: Machine): boolean => annotationOf(machine, CONTROL_PLANE.join) === "failed";
+
+export type HookStage = "preDrain" | "preTerminate";
+
+export const hasEtcdHook = (machine: Machine, stage: HookStage): boolean =>
+  machine.spec.lifecycleHooks?.[stage]?.some(({ name }) => name === ETCD_HOOK.name) ?? false;
+
+/** A foreground deletion of the set reaches its Machines before the set can detach them. Their instances must stay. */
+export async function fellWithControlPlane(step: Step, machine: Machine): Promise<boolean> {
+  const set = await readOwner(step.control, machine, ControlPlaneMachineSets);
+  return (
+    set !== undefined &&
+    isDeleting(set) &&
+    timeOf(set.metadata.deletionTimestamp) <= timeOf(machine.metadata.deletionTimestamp)
+  );
+}
