@@ -28,6 +28,10 @@ export const clusterEntry = z.object({
   ),
   /** The user's setting, one term an item: `*`, `name` or `-name`. */
   loops: z.array(z.string()),
+  /** For `route`. Absent: the cluster is asked. */
+  podCIDRs: z.array(z.string()).optional(),
+  /** For `service`: the class of a Service that names none. */
+  defaultLoadBalancerClass: z.string().optional(),
   paused: z.boolean(),
 });
 export type Cluster = z.infer<typeof clusterEntry>;
@@ -36,3 +40,6 @@ export type Cluster = z.infer<typeof clusterEntry>;
 export function kubernetesNameOf(cluster: Cluster): string {
   return cluster.access.eks?.name ?? cluster.name;
 }
+
+/** The tag by which Kubernetes' own tools know what belongs to a cluster. */
+export const standardTagOf = (cluster: Cluster): string => `kubernetes.io/cluster/${kubernetesNameOf(cluster)}`;

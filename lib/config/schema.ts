@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isNetwork } from "../api/cidr.ts";
 import { DEFAULT_NAMESPACE } from "../api/names.ts";
 import { CLUSTER_NAME } from "../hosting/settings.ts";
 import { LIMITS } from "./limits.ts";
@@ -92,6 +93,15 @@ const cluster = z.strictObject({
     .union([z.string(), z.array(z.string())])
     .default("*")
     .describe("A list or a comma-separated string: * is the default loops, name adds one, -name removes one."),
+  podCIDRs: z
+    .array(z.string().refine(isNetwork, "write a network in CIDR notation, as in 10.244.0.0/16"))
+    .min(1)
+    .max(8)
+    .optional()
+    .describe("The cluster's pod networks, for the route loop. By default, what kubeadm or kube-proxy was told."),
+  defaultLoadBalancerClass: text(/^[a-z0-9.-]{1,100}\/[\w.-]{1,63}$/, "write a class, as in drover.io/nlb")
+    .optional()
+    .describe("The service loop treats a Service of type LoadBalancer that has no class as one of this class."),
   paused: z.boolean().default(false).describe("Stops every write to the cluster and its instances."),
 });
 

@@ -16,13 +16,20 @@ const bare = z.object({ metadata: objectMeta });
 const strings = z.record(z.string(), z.string());
 
 /** Loose, because a patch replaces the whole list and must carry others' taints as they are. */
-const nodeTaint = z.looseObject({ key: z.string(), value: z.string().optional(), effect: z.string() });
+const nodeTaint = z.looseObject({
+  key: z.string(),
+  value: z.string().optional(),
+  effect: z.string(),
+  timeAdded: z.string().nullish(),
+});
 export type NodeTaint = z.infer<typeof nodeTaint>;
 
 const node = bare.extend({
   spec: z
     .object({
       providerID: z.string().optional(),
+      podCIDR: z.string().optional(),
+      podCIDRs: z.array(z.string()).optional(),
       unschedulable: z.boolean().optional(),
       taints: z.array(nodeTaint).optional(),
     })
@@ -35,6 +42,8 @@ const node = bare.extend({
             type: z.string(),
             status: z.string(),
             reason: z.string().optional(),
+            message: z.string().optional(),
+            lastHeartbeatTime: z.string().nullish(),
             lastTransitionTime: z.string().nullish(),
           }),
         )
@@ -69,6 +78,40 @@ const pod = bare.extend({
 });
 export type Pod = z.infer<typeof pod>;
 export const Pods = builtIn("v1", "Pod", "namespaced", pod);
+
+const service = bare.extend({
+  spec: z
+    .object({
+      type: z.string().optional(),
+      loadBalancerClass: z.string().optional(),
+      ports: z
+        .array(
+          z.object({
+            name: z.string().optional(),
+            protocol: z.string().default("TCP"),
+            port: z.number(),
+            nodePort: z.number().optional(),
+          }),
+        )
+        .default([]),
+      loadBalancerSourceRanges: z.array(z.string()).optional(),
+      externalTrafficPolicy: z.string().optional(),
+      healthCheckNodePort: z.number().optional(),
+    })
+    .prefault({}),
+  status: z
+    .object({
+      loadBalancer: z
+        .object({
+          ingress: z.array(z.object({ hostname: z.string().optional(), ip: z.string().optional() })).optional(),
+        })
+        .optional(),
+      conditions: z.array(z.looseObject({ type: z.string(), status: z.string() })).optional(),
+    })
+    .prefault({}),
+});
+export type Service = z.infer<typeof service>;
+export const Services = builtIn("v1", "Service", "namespaced", service);
 
 const secret = bare.extend({ data: strings.optional() });
 export type Secret = z.infer<typeof secret>;
