@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
 const env = {
@@ -8,7 +9,12 @@ const env = {
   CDK_DISABLE_CLI_TELEMETRY: "true",
 };
 
+// In a clone, the package's own exports are its sources.
+const exportsFolder = fileURLToPath(new URL("lib/exports", import.meta.url));
+const alias = [{ find: /^kube-drover\/(driver|testing)$/, replacement: `${exportsFolder}/$1.ts` }];
+
 const tier = (name, groupOrder, options) => ({
+  resolve: { alias },
   test: { name, env, include: [`test/${name}/**/*.test.ts`], sequence: { groupOrder }, ...options },
 });
 

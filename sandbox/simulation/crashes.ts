@@ -36,7 +36,9 @@ export async function playScenario(
 
   const writes: string[] = [];
   const stopCounting = sim.intercept(async ({ write, label, invocation }, proceed) => {
-    if (!write || writes.push(`${invocation.functionName} ${label}`) - 1 !== crash?.write) return proceed();
+    const place = `${invocation.functionName} ${label}`;
+    if (!write || scenario.crashesAt?.test(place) === false) return proceed();
+    if (writes.push(place) - 1 !== crash?.write) return proceed();
     if (crash.side === "after") await proceed().catch(() => undefined);
     invocation.kill();
     sim.world.recycle();

@@ -14,6 +14,8 @@ export interface Scenario {
   given: Fields[];
   /** Pods under a budget, from the start. */
   pods?: boolean;
+  /** Narrows the crash points to these writes, as `function label`, where other scenarios cover the rest. */
+  crashesAt?: RegExp;
   /** Rejects unless the story ends as it should. */
   play(sim: Simulation, cluster: SimulatedCluster): Promise<unknown>;
   /** How many instances Drover launches in all. One more would be a spare, or a replacement of a replacement. */
