@@ -4,6 +4,7 @@ import type { Machine, Phase } from "../../api/machine.ts";
 import { instanceIdOf } from "../../api/names.ts";
 import type { Node } from "../../kube/kinds.ts";
 import { iso } from "../../runtime/clock.ts";
+import { awaitsEtcd } from "../control-plane/facts.ts";
 import { explainLaunch } from "../launch/explain.ts";
 import { type Explanation, type Finding, finding, observed, stalledBy } from "../shared/conditions.ts";
 import { hasJoined, isDead, isDoomed, launchedAt } from "../shared/facts.ts";
@@ -39,7 +40,7 @@ interface Standing extends Explanation {
 /** A Machine's phase and conditions, derived from facts alone: nothing here depends on the phase before. */
 export function assess(view: MachineView): Assessment {
   const { machine, node, now } = view;
-  const joins = node !== undefined && isNodeReady(node) && !view.impostor && !isDead(machine);
+  const joins = node !== undefined && isNodeReady(node) && !view.impostor && !isDead(machine) && !awaitsEtcd(machine);
   const joinedAt = machine.status.joinedAt ?? (joins ? iso(now) : undefined);
   const standing = standingOf({ ...view, machine: { ...machine, status: { ...machine.status, joinedAt } } });
   const { phase, reason, message, more = [], changesAt } = standing;
@@ -87,12 +88,13 @@ function standingOf(view: MachineView): Standing {
   }
   if (!hasJoined(machine)) {
     const { creationTimeout } = machine.spec;
+    const goal = awaitsEtcd(machine) ? "a Ready Node and an etcd voter" : "a Ready Node";
     const expiry = Math.max(launchedAt(machine), reachableSince) + millisOf(creationTimeout);
     if (now >= expiry && now > reachableSince) {
-      const message = `${instance} did not become a Ready Node within ${creationTimeout}`;
+      const message = `${instance} did not become ${goal} within ${creationTimeout}`;
       return { phase: "Failed", reason: "CreationTimeout", message };
     }
-    const message = `waiting up to ${creationTimeout} for ${instance} to become a Ready Node`;
+    const message = `waiting up to ${creationTimeout} for ${instance} to become ${goal}`;
     return { phase: "Provisioning", reason: "WaitingForNode", message, changesAt: expiry };
   }
 

@@ -3,6 +3,7 @@ import { Machines, providerOf } from "../../api/machine.ts";
 import { instanceIdOf, LABEL } from "../../api/names.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import { isFreeingVolumes } from "../cloud/volume/hold.ts";
 import { cloudOf } from "../shared/driver.ts";
 import { isClaimed, isNodeReady, machinesByInstance } from "../shared/nodes.ts";
 import { createdAt, isPaused, labelOf, nameOf } from "../shared/objects.ts";
@@ -42,7 +43,7 @@ export async function clearIfStale(step: Step, node: Node): Promise<void> {
     labelOf(node, LABEL.provider) === driver.name &&
     step.now() > createdAt(node) + driver.readLagSeconds * 1000 &&
     !isNodeReady(node);
-  if (!isTerminated && !isLongGone) return;
+  if ((!isTerminated && !isLongGone) || isFreeingVolumes(step.cluster, node, step.now())) return;
   await step.workload.delete(Nodes, node);
   step.log.info("deleted the Node of an instance that is gone", { node: nameOf(node), providerID });
 }

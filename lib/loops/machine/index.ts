@@ -1,4 +1,5 @@
 import type { Cluster } from "../../api/cluster.ts";
+import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { MachineLaunches } from "../../api/machine-launch.ts";
@@ -26,6 +27,7 @@ export const machineLoop: Loop = {
     { scope: "namespace", kind: Machines, subresource: "status", verbs: ["patch"] },
     { scope: "namespace", kind: MachineSets, verbs: ["get"] },
     { scope: "namespace", kind: MachineDeployments, verbs: ["get"] },
+    { scope: "namespace", kind: ControlPlaneMachineSets, verbs: ["get"] },
     { scope: "namespace", kind: MachineLaunches, verbs: ["list"] },
     { scope: "namespace", kind: Leases, verbs: ["get"] },
     { scope: "workload", kind: Nodes, verbs: ["get", "list", "watch", "patch", "delete"] },

@@ -6,6 +6,8 @@ import { NotOwnedError } from "../../drivers/contract.ts";
 import { asDriverError, REACTIONS } from "../../drivers/reactions.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
 import type { Step } from "../../runtime/step.ts";
+import { isFreeingVolumes } from "../cloud/volume/hold.ts";
+import { fellWithControlPlane } from "../control-plane/facts.ts";
 import { holderOf } from "../launch/holds.ts";
 import type { Explanation } from "../shared/conditions.ts";
 import { cloudOf } from "../shared/driver.ts";
@@ -28,7 +30,10 @@ export async function remove(step: Step, tracked: Tracked, node: Node | undefine
 
   if (await isRetained(step, machine)) {
     if (node) await step.workload.patch(Nodes, node, { metadata: { annotations: { [ANNOTATION.retained]: "true" } } });
-    return leaveAlone(step, machine, { reason: "Retained", message: "its deployment's deletionPolicy is Retain" });
+    return leaveAlone(step, machine, {
+      reason: "Retained",
+      message: "its owner was deleted, and retains its instances",
+    });
   }
 
   // The cloud is asked only where its answer could spare the drain or forbid it, so that a throttle delays no drain.
@@ -60,6 +65,7 @@ async function awaitLaunch(step: Step, machine: Machine): Promise<Wait | undefin
 
 /** A foreground deletion reaches the Machines before Drover can detach them, so Retain is honoured here too. */
 async function isRetained(step: Step, machine: Machine): Promise<boolean> {
+  if (await fellWithControlPlane(step, machine)) return true;
   const name = labelOf(machine, LABEL.deployment);
   if (name === undefined || toOwnerOf(machine).length === 0 || isDoomed(machine)) return false;
   if (machine.status.deletion?.drainStartedAt) return false;
@@ -104,6 +110,13 @@ async function terminate(
 
   // Read again, since a Node that was still booting may have registered while the instance went down.
   const last = node ?? (await findNode(step.workload, providerID, { amongUnclaimed: true }));
+  if (last && isFreeingVolumes(step.cluster, last, step.now())) {
+    return {
+      reason: "WaitingForVolumes",
+      message: `waiting up to 3m for the volumes of ${id} to be freed`,
+      every: 5000,
+    };
+  }
   if (last) await step.workload.delete(Nodes, last);
   return undefined;
 }

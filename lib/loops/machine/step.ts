@@ -3,6 +3,7 @@ import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import { awaitsEtcd } from "../control-plane/facts.ts";
 import { announce, conditionOf, type Explanation, writeStatus } from "../shared/conditions.ts";
 import { cloudOf } from "../shared/driver.ts";
 import { hasJoined, isBound, isDead, isDoomed, isWarned, launchedAt } from "../shared/facts.ts";
@@ -98,7 +99,7 @@ async function tend(step: Step, tracked: Tracked, node: Node): Promise<Wait | un
   if (patch) await step.workload.patch(Nodes, node, patch);
   const { driver, context } = cloudOf(step);
   const joined = driver.machineJoined?.bind(driver);
-  if (joined && !hasJoined(machine) && isNodeReady(node)) {
+  if (joined && !hasJoined(machine) && isNodeReady(node) && !awaitsEtcd(machine)) {
     step.log.info("node joined", { node: nameOf(node) });
     await callDriver(step, tracked, (request) => joined(request, context));
   }

@@ -2,6 +2,7 @@ import type { Instance as Ec2Instance } from "@aws-sdk/client-ec2";
 import type { Cluster } from "../../../api/cluster.ts";
 import { TAG } from "../../../api/names.ts";
 import type { Notice } from "../../contract.ts";
+import { followsInstance } from "../cloud/cluster-tag.ts";
 import { stateOf } from "../instances.ts";
 import { PROVIDER } from "../session.ts";
 import { tagsOf } from "../tags.ts";
@@ -48,7 +49,14 @@ export function routeOf(event: Notice, instance: Ec2Instance | undefined, origin
   const notice = confirmed(event, instance);
   const hasLostTags = Object.keys(tags).length === 0 && ["Terminating", "Terminated"].includes(stateOf(instance));
   if (hasLostTags && notice) return { to: "everyone", notice };
-  if (tags[TAG.installation] !== origin.installation || tags[TAG.provider] !== PROVIDER) return { to: "nobody" };
+  if (tags[TAG.installation] !== origin.installation || tags[TAG.provider] !== PROVIDER) {
+    // The cloud loops also serve Nodes that Drover did not launch.
+    const cluster = origin.registry.find(
+      (each) => isAt(origin, each) && takesNotices(each) && followsInstance(each, tags),
+    );
+    if (!cluster || !isStateChange(event)) return { to: "nobody" };
+    return notice ? { to: "owner", cluster, notice } : { to: "later" };
+  }
 
   // A cluster that was removed from the registry leaves its instances running, and tagged.
   const cluster = origin.registry.find(({ name }) => name === tags[TAG.cluster]);
