@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 
 /**
  * Imports one of Drover's modules, named without its extension: the TypeScript source in a clone, and dist/ in an
@@ -13,6 +14,7 @@ export async function load(module) {
     console.error("drover: its dependencies are not installed. Run `npm ci` first.");
     process.exit(2);
   });
-  tsx.register({ tsconfig: false });
+  // The clone's own, wherever the command is run from: it maps the package's name to these sources.
+  tsx.register({ tsconfig: fileURLToPath(new URL("../tsconfig.json", import.meta.url)) });
   return import(source.href);
 }

@@ -1,14 +1,5 @@
 import { createAwsDriver } from "../lib/drivers/aws/index.ts";
-import { createHost } from "../lib/hosting/host.ts";
-import { lazily, type SqsHandler, sqsHandler } from "../lib/hosting/lambda.ts";
-import { livePlatform } from "../lib/hosting/live.ts";
-import type { Platform } from "../lib/hosting/platform.ts";
-import { loopsOf } from "../lib/loops/selection.ts";
-import { createRunner } from "../lib/runtime/runner.ts";
+import { createProviderHandler, type ProviderHandler } from "../lib/exports/driver.ts";
 
-export function createHandler(platform: Platform): SqsHandler {
-  const host = createHost(platform);
-  return sqsHandler(platform, createRunner({ host, loopsOf, driver: createAwsDriver(host) }));
-}
-
-export const handler: SqsHandler = lazily(() => createHandler(livePlatform()));
+export const handler: ProviderHandler = createProviderHandler(createAwsDriver);
+export const createHandler: ProviderHandler["on"] = handler.on;

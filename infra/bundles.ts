@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { HANDLERS } from "./topology.ts";
 
@@ -13,29 +13,56 @@ const IS_SOURCE = import.meta.url.endsWith(".ts");
 const REQUIRE =
   'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);';
 
-/** Writes `<folder>/<function>/index.mjs`, with what it imports lazily in chunks beside it. Only in a clone. */
-export function buildBundles(folder: string): void {
-  // A development dependency, which an installed package neither has nor needs.
-  const esbuild: typeof import("esbuild") = createRequire(import.meta.url)("esbuild");
-  for (const name of HANDLERS) {
-    const outdir = resolve(folder, name);
-    rmSync(outdir, { recursive: true, force: true });
-    esbuild.buildSync({
-      absWorkingDir: ROOT,
-      entryPoints: { index: `functions/${name}.${IS_SOURCE ? "ts" : "js"}` },
-      outdir,
-      outExtension: { ".js": ".mjs" },
-      bundle: true,
-      splitting: true,
-      minify: true,
-      format: "esm",
-      platform: "node",
-      target: "node24",
-      mainFields: ["module", "main"],
-      banner: { js: REQUIRE },
-      logLevel: "error",
-    });
+/** A development dependency, which an installed package needs only to bundle a provider of the user's. */
+function loadEsbuild(): typeof import("esbuild") {
+  try {
+    return createRequire(import.meta.url)("esbuild");
+  } catch (cause) {
+    throw new Error("bundling a provider's `entry` needs esbuild: install it, or give a `bundle`", { cause });
   }
+}
+
+/** Writes `<outdir>/index.mjs`, with what it imports lazily in chunks beside it. */
+function buildBundle(entry: string, outdir: string, absWorkingDir: string): void {
+  rmSync(outdir, { recursive: true, force: true });
+  const { metafile } = loadEsbuild().buildSync({
+    absWorkingDir,
+    entryPoints: { index: entry },
+    outdir,
+    outExtension: { ".js": ".mjs" },
+    bundle: true,
+    splitting: true,
+    minify: true,
+    metafile: true,
+    format: "esm",
+    platform: "node",
+    target: "node24",
+    mainFields: ["module", "main"],
+    banner: { js: REQUIRE },
+    logLevel: "error",
+  });
+  const [, index] = Object.entries(metafile.outputs).find(([path]) => basename(path) === "index.mjs") ?? [];
+  if (!index?.exports.includes("handler")) {
+    throw new Error(`${entry} must have: export const handler = createProviderHandler(driver)`);
+  }
+}
+
+/** Writes a folder for each of Drover's functions. Only in a clone. */
+export function buildBundles(folder: string): void {
+  for (const name of HANDLERS) buildBundle(`functions/${name}.${IS_SOURCE ? "ts" : "js"}`, resolve(folder, name), ROOT);
+}
+
+function temporaryFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), "drover-bundles-"));
+  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** Bundles a provider's module into a folder that lasts as long as the process. */
+export function bundleEntry(entry: string): string {
+  const folder = temporaryFolder();
+  buildBundle(resolve(entry), folder, process.cwd());
+  return folder;
 }
 
 let built: string | undefined;
@@ -44,8 +71,7 @@ let built: string | undefined;
 export function defaultBundles(): string {
   if (!IS_SOURCE) return join(ROOT, "bundles");
   if (built) return built;
-  const folder = mkdtempSync(join(tmpdir(), "drover-bundles-"));
-  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  const folder = temporaryFolder();
   buildBundles(folder);
   built = folder;
   return folder;

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Alarm, Metric, MetricOptions } from "aws-cdk-lib/aws-cloudwatch";
 import { CfnRule, EventBus, type IEventBus } from "aws-cdk-lib/aws-events";
 import type { CfnRole } from "aws-cdk-lib/aws-iam";
-import { type CfnFunction, CfnPermission } from "aws-cdk-lib/aws-lambda";
+import { type CfnFunction, CfnPermission, Function as LambdaFunction } from "aws-cdk-lib/aws-lambda";
 import type { CfnQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import { checkConfig } from "../lib/config/check.ts";
@@ -14,12 +14,13 @@ import { defaultBundles } from "./bundles.ts";
 import { createBus, ruleArnsFor } from "./bus.ts";
 import { createDashboard } from "./dashboard.ts";
 import { createFunction } from "./function.ts";
-import { addMember, placeOf } from "./member.ts";
+import { addMember, type DroverMember, placeOf } from "./member.ts";
+import { type ProviderProps, type ProviderResources, Providers, sourceOf } from "./provider.ts";
 import { droverMetric } from "./metrics.ts";
 import { createEndpoints } from "./network.ts";
 import { createDeadLetterQueue, createQueue } from "./queue.ts";
 import { Registry } from "./registry.ts";
-import { type FunctionShape, functionShapes, HANDLERS, queueNameOf, VISIBILITY_MARGIN_SECONDS } from "./topology.ts";
+import { type FunctionShape, functionShapes, HANDLERS, queueNameOf, stepShape, VISIBILITY_MARGIN_SECONDS } from "./topology.ts";
 
 export interface DroverProps extends DroverConfig {
   /**
@@ -27,12 +28,6 @@ export interface DroverProps extends DroverConfig {
    * @default the handlers that come with the package
    */
   readonly bundles?: string | false;
-  /**
-   * For each provider besides aws, a folder whose index.mjs exports its `handler`. A provider without one gets its
-   * queue and roles, but no function.
-   * @default none
-   */
-  readonly providerBundles?: Record<string, string>;
 }
 
 /** Throttled invocations count too, so this is well above the one redelivery that a crash needs. */
@@ -84,11 +79,15 @@ export class Drover extends Construct {
   /** Where Drover publishes its own events. */
   readonly bus: IEventBus;
   readonly alarms: Alarm[];
-  /** The roles of this account and region, by provider: attach to these what a driver of your own needs. */
+  /** The roles of this account and region, by provider. */
   readonly providerRoles: Record<string, CfnRole>;
   readonly #name: string;
+  readonly #providers: Providers;
+  readonly #members: Pick<DroverMember, "addProvider">[] = [];
+  readonly #hasCode: boolean;
+  readonly #createFunction: (name: string, bundle: string | undefined) => ProviderResources;
 
-  constructor(scope: Construct, id: string, { bundles, providerBundles = {}, ...config }: DroverProps) {
+  constructor(scope: Construct, id: string, { bundles, ...config }: DroverProps) {
     super(scope, id);
     const installation = checkConfig(config);
     const { name, account, region } = installation;
@@ -110,23 +109,48 @@ export class Drover extends Construct {
       registryPath: registry.path,
       assumeGrants: assumeGrants(installation),
     };
-    for (const shape of shapes) {
-      const isBuiltIn = HANDLERS.some((handler) => handler === shape.name);
-      const bundle = isBuiltIn ? (folder ? join(folder, shape.name) : undefined) : providerBundles[shape.name];
-      if (!isBuiltIn && !bundle) continue;
+    this.#hasCode = folder !== false;
+    const create = (shape: FunctionShape, bundle: string | undefined): CfnFunction => {
       const lambda = createFunction(this, shape, bundle, surroundings);
       lambda.node.addDependency(registry, endpoints);
+      return lambda;
+    };
+    for (const shape of shapes.filter((shape) => HANDLERS.some((handler) => handler === shape.name))) {
+      const lambda = create(shape, folder ? join(folder, shape.name) : undefined);
       if (shape.name === "tick") everyMinute(this, name, lambda);
     }
+    this.#createFunction = (provider, bundle) => {
+      const lambda = create(stepShape(provider, installation.providers), bundle);
+      const attributes = { functionArn: lambda.attrArn, sameEnvironment: true };
+      return { function: LambdaFunction.fromFunctionAttributes(this, `Provider-${provider}`, attributes) };
+    };
 
     const home = installation.members.find((member) => samePlace(member, installation));
     const resources = home && addMember(new Construct(this, "Member"), installation, home);
     resources?.forwardingRule.node.addDependency(bus);
 
     this.providerRoles = resources?.providerRoles ?? {};
+    this.#providers = new Providers(this, installation, installation.providers, this.providerRoles);
     this.bus = EventBus.fromEventBusName(this, "EventBus", bus.ref);
     this.alarms = createAlarms(this, installation, shapes);
     createDashboard(this, installation, shapes);
+  }
+
+  /**
+   * Runs a provider that drover.yaml lists: its queue gets a function, and its roles get its permissions, here and in
+   * every member that was added.
+   */
+  addProvider(name: string, props: ProviderProps): ProviderResources {
+    const source = sourceOf(name, props);
+    this.#providers.add(name, props);
+    for (const member of this.#members) member.addProvider(name, props);
+    return this.#createFunction(name, this.#hasCode ? source() : undefined);
+  }
+
+  /** Passes every provider of this construct, added before or after, on to a member in the same app. */
+  addMember(member: Pick<DroverMember, "addProvider">): void {
+    this.#members.push(member);
+    for (const [name, props] of this.#providers.added) member.addProvider(name, props);
   }
 
   /** Steps that failed and will be retried. */

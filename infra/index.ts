@@ -3,4 +3,5 @@ export { ConfigError } from "../lib/config/problems.ts";
 export type { DroverConfig } from "../lib/config/schema.ts";
 export { Drover, type DroverProps } from "./drover.ts";
 export { DroverMember } from "./member.ts";
+export type { ProviderProps, ProviderResources } from "./provider.ts";
 export { addDroverStacks } from "./stacks.ts";

@@ -21,6 +21,7 @@ import { partitionOf } from "../lib/hosting/settings.ts";
 import { deadLetterAlarm } from "./alarms.ts";
 import type { DroverProps } from "./drover.ts";
 import { FORWARDED } from "./event-patterns.ts";
+import { type ProviderProps, Providers } from "./provider.ts";
 import { createDeadLetterQueue } from "./queue.ts";
 import { createRole } from "./role.ts";
 
@@ -133,17 +134,14 @@ export function placeOf(scope: Construct): Place {
   return { account, region };
 }
 
-/**
- * Drover's roles, access entries and forwarding rule for the clusters in its stack's account and region. It takes the
- * same props as `Drover`, which covers its own account and region. Deploy it after `Drover`.
- */
-export class DroverMember extends Construct {
-  /** By provider: attach to these what a driver of your own needs. */
+/** A member whose configuration has been checked already. */
+export class CheckedMember extends Construct {
+  /** By provider. */
   readonly providerRoles: Record<string, CfnRole>;
+  readonly #providers: Providers;
 
-  constructor(scope: Construct, id: string, { bundles, providerBundles, ...config }: DroverProps) {
+  constructor(scope: Construct, id: string, installation: Installation) {
     super(scope, id);
-    const installation = checkConfig(config);
     const place = placeOf(this);
     const where = `${place.account} ${place.region}`;
     if (samePlace(place, installation))
@@ -151,5 +149,21 @@ export class DroverMember extends Construct {
     const member = installation.members.find((candidate) => samePlace(candidate, place));
     if (!member) throw new Error(`no cluster is in ${where}; remove its DroverMember, or correct the stack's env`);
     this.providerRoles = addMember(this, installation, member).providerRoles;
+    this.#providers = new Providers(this, installation, Object.keys(this.providerRoles), this.providerRoles);
+  }
+
+  /** Gives the provider's role its permissions, if a cluster here lists it. `Drover.addMember` has this called for you. */
+  addProvider(name: string, props: Pick<ProviderProps, "permissions"> = {}): void {
+    this.#providers.add(name, props);
+  }
+}
+
+/**
+ * Drover's roles, access entries and forwarding rule for the clusters in its stack's account and region. It takes the
+ * same props as `Drover`, which covers its own account and region. Deploy it after `Drover`.
+ */
+export class DroverMember extends CheckedMember {
+  constructor(scope: Construct, id: string, { bundles, ...config }: DroverProps) {
+    super(scope, id, checkConfig(config));
   }
 }

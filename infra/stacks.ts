@@ -1,16 +1,16 @@
 import { Stack } from "aws-cdk-lib/core";
-import { Construct } from "constructs";
+import type { Construct } from "constructs";
 import { checkConfig } from "../lib/config/check.ts";
 import { samePlace } from "../lib/config/installation.ts";
 import { Drover, type DroverProps } from "./drover.ts";
-import { addMember } from "./member.ts";
+import { CheckedMember } from "./member.ts";
 
 /**
  * The management stack, and then a stack for each other account and region. Those deploy after it and are destroyed
- * before it, so that a forwarding rule always has a bus that admits it.
+ * before it, so that a forwarding rule always has a bus that admits it. `drover.addProvider` reaches them all.
  */
 export function addDroverStacks(app: Construct, props: DroverProps): { drover: Drover; stacks: Stack[] } {
-  const { bundles, providerBundles, ...config } = props;
+  const { bundles, ...config } = props;
   const installation = checkConfig(config);
   const { name } = installation;
   const management = new Stack(app, name, {
@@ -29,8 +29,7 @@ export function addDroverStacks(app: Construct, props: DroverProps): { drover: D
         description: "Drover: roles, access entries and event forwarding",
         suppressTemplateIndentation: true,
       });
-      // Only below a construct do logical ids get a hash, which tells the cluster a-b from ab.
-      addMember(new Construct(stack, "Member"), installation, member);
+      drover.addMember(new CheckedMember(stack, "Member", installation));
       stack.addStackDependency(management, "its rule forwards to the bus");
       return stack;
     });

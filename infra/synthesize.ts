@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { App, Stack } from "aws-cdk-lib/core";
 import { z } from "zod";
 import type { DroverConfig } from "../lib/config/schema.ts";
+import type { ProviderProps } from "./provider.ts";
 import { addDroverStacks } from "./stacks.ts";
 
 const template = z.looseObject({
@@ -24,6 +25,8 @@ export interface SynthesizedStack {
 export interface SynthesizeOptions {
   /** A folder of `buildBundles` or `defaultBundles`. Without one, the functions have no code to run. */
   bundles?: string;
+  /** What to pass to `addProvider`, by name. */
+  providers?: Record<string, ProviderProps>;
 }
 
 /** The management stack, the nested stacks of a large registry, and then the member stacks. Leaves no file behind. */
@@ -40,7 +43,8 @@ export function synthesize(config: DroverConfig, options: SynthesizeOptions = {}
       stackTraces: false,
       autoSynth: false,
     });
-    addDroverStacks(app, { ...config, bundles: options.bundles ?? false });
+    const { drover } = addDroverStacks(app, { ...config, bundles: options.bundles ?? false });
+    for (const [name, props] of Object.entries(options.providers ?? {})) drover.addProvider(name, props);
     app.synth();
     return app.node
       .findAll()

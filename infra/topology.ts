@@ -25,10 +25,17 @@ export const VISIBILITY_MARGIN_SECONDS = 10;
 const STEP = { timeoutSeconds: 20, memoryMb: 1024, announces: false };
 const WORK: QueueShape = { fifo: true, batchSize: 10, maxAgeSeconds: 120 };
 
+const workQueues = (providers: string[]): string[] => ["core", ...providers, "timers", "dead"];
+
+/** The core's function, or a provider's. */
+export function stepShape(name: string, providers: string[]): FunctionShape {
+  return { ...STEP, name, reads: { [name]: WORK }, sends: workQueues(providers), announces: true };
+}
+
 export function functionShapes(providers: string[]): FunctionShape[] {
-  const sends = ["core", ...providers, "timers", "dead"];
+  const sends = workQueues(providers);
   return [
-    ...["core", ...providers].map((name) => ({ ...STEP, name, reads: { [name]: WORK }, sends, announces: true })),
+    ...["core", ...providers].map((name) => stepShape(name, providers)),
     {
       ...STEP,
       name: "aws-events",

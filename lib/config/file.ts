@@ -10,6 +10,8 @@ import { readYaml, refuse } from "./yaml.ts";
 /** Far more than 500 clusters that share anchors need, and far less than a file of nested aliases expands to. */
 const MAX_VALUES = 200_000;
 
+type Check = (data: unknown) => unknown;
+
 /** A number or a boolean as it was typed, until the schema says whether the field is text. */
 class Typed {
   readonly source: string;
@@ -82,8 +84,8 @@ function plainData(document: Document): unknown {
   return settle(document.toJS({ maxAliasCount: MAX_VALUES }), []);
 }
 
-/** Throws a ConfigError whose problems have their file and line. */
-export function parseConfig(text: string, file: string): DroverConfig {
+/** Throws a ConfigError whose problems have their file and line, as do those that `check` throws. */
+export function parseConfig(text: string, file: string, check: Check = checkConfig): DroverConfig {
   const { document, positionOf } = readYaml(text, file);
   let data: unknown;
   try {
@@ -97,7 +99,7 @@ export function parseConfig(text: string, file: string): DroverConfig {
     );
   }
   try {
-    checkConfig(data);
+    check(data);
   } catch (cause) {
     if (!(cause instanceof ConfigError)) throw cause;
     const located = cause.problems.map((problem) => ({
@@ -110,6 +112,6 @@ export function parseConfig(text: string, file: string): DroverConfig {
   return configSchema.parse(data);
 }
 
-export function readConfig(file: string): DroverConfig {
-  return parseConfig(decode(readBytes(file)), file);
+export function readConfig(file: string, check?: Check): DroverConfig {
+  return parseConfig(decode(readBytes(file)), file, check);
 }

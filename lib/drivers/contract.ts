@@ -162,3 +162,11 @@ export interface Driver<Spec = unknown> extends CloudCapabilities {
   /** Removes what launches left behind, such as launch templates, unless one of these classes needs it. */
   collectGarbage?(request: { inUse: { spec: Spec; resolved: ResolvedClass }[] }, context: DriverContext): Promise<void>;
 }
+
+/** The optional members that a loop cannot run without. `addProvider` is told which of them a driver has. */
+export type Capability = "hostCommands" | keyof CloudCapabilities;
+
+type Defaulted = "name" | "readLagSeconds";
+
+/** A driver as its author writes it. Its name defaults to the one given to `addProvider`, and its read lag to 300 s. */
+export type ProviderDriver<Spec = unknown> = Omit<Driver<Spec>, Defaulted> & Partial<Pick<Driver<Spec>, Defaulted>>;

@@ -16,6 +16,12 @@ const getByPath = z.strictObject({
   NextToken: z.string().optional(),
   ...decryption,
 });
+const put = z.strictObject({
+  Name: z.string(),
+  Value: z.string(),
+  Type: z.literal("String"),
+  Overwrite: z.boolean().optional(),
+});
 
 /** SSM's parameter store. Every place starts with the image parameter. */
 export function createParameters(cloud: Cloud): Pick<SimulatedAws, "putParameter"> & { ssm: Operations } {
@@ -34,14 +40,27 @@ export function createParameters(cloud: Cloud): Pick<SimulatedAws, "putParameter
     return stored && { Name: name, Type: "String", Value: stored.value, Version: stored.version, ARN };
   }
 
+  function putParameter(place: Place, name: string, value: string | undefined): void {
+    const store = storeOf(place);
+    const before = store.get(name);
+    if (value === undefined) store.delete(name);
+    else if (value !== before?.value) store.set(name, { value, version: (before?.version ?? 0) + 1 });
+  }
+
   return {
-    putParameter(place, name, value) {
-      const store = storeOf(place);
-      const before = store.get(name);
-      if (value === undefined) store.delete(name);
-      else if (value !== before?.value) store.set(name, { value, version: (before?.version ?? 0) + 1 });
-    },
+    putParameter,
     ssm: {
+      PutParameter: operation(put, ({ Name, Value, Overwrite }, caller) => {
+        if (!/^[\w./-]+$/.test(Name)) throw awsError("ValidationException", "The parameter name is not valid");
+        if (read(caller, Name) && !Overwrite) throw awsError("ParameterAlreadyExists", "The parameter already exists");
+        putParameter(caller, Name, Value);
+        return { Version: read(caller, Name)?.Version };
+      }),
+      DeleteParameter: operation(z.strictObject({ Name: z.string() }), ({ Name }, caller) => {
+        if (!read(caller, Name)) throw awsError("ParameterNotFound", "UnknownError");
+        putParameter(caller, Name, undefined);
+        return {};
+      }),
       GetParameter: operation(getOne, ({ Name }, caller) => {
         if (!/^[\w./:-]+$/.test(Name)) throw awsError("ValidationException", "The parameter name is not valid");
         const Parameter = read(caller, Name);

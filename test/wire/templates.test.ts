@@ -6,7 +6,7 @@ import { afterAll, describe, expect, it } from "vitest";
 import { synthesize } from "../../infra/synthesize.ts";
 import { cfnLintCommand } from "../../sandbox/tools/index.ts";
 import { toolOrSkip } from "../cluster/support/index.ts";
-import { everything, fleet } from "../unit/infra/configs.ts";
+import { everything, fleet, providers } from "../unit/infra/configs.ts";
 
 const cfnLint = await toolOrSkip(cfnLintCommand);
 const folder = mkdtempSync(join(tmpdir(), "drover-templates-"));
@@ -31,7 +31,7 @@ describe("cdk synth", () => {
   });
 
   it.skipIf(!cfnLint)("leaves cfn-lint nothing to find there, with every field set, or in a split registry", () => {
-    const stacks = [...synthesize(everything), ...synthesize(fleet(101, { accounts: 1, regions: 1 })).slice(0, 2)];
+    const stacks = [...synthesize(everything, { providers }), ...synthesize(fleet(101, { accounts: 1, regions: 1 })).slice(0, 2)];
     for (const [i, { template }] of stacks.entries()) {
       writeFileSync(join(folder, `${i}.template.json`), JSON.stringify(template));
     }

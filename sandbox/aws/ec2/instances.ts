@@ -14,13 +14,14 @@ import { tagList } from "./tags.ts";
 interface Sighting {
   tracked: Tracked;
   state: InstanceState;
+  launchedAt: number;
   tags: Record<string, string>;
 }
 
 const describeInstances = query.extend({ InstanceIds: ids });
 const describeStatus = describeInstances.extend({ IncludeAllInstances: z.boolean().optional() });
 const describeRequests = query.extend({ SpotInstanceRequestIds: ids });
-const terminateInstances = z.strictObject({ InstanceIds: z.array(z.string()) });
+const changeStates = z.strictObject({ InstanceIds: z.array(z.string()) });
 const modifyAttribute = z.strictObject({
   InstanceId: z.string(),
   SourceDestCheck: z.strictObject({ Value: z.boolean() }),
@@ -70,7 +71,7 @@ const requests: Kind<SpotInstanceRequest> = {
 /** The SDK's type lists the names of instance types, which a string from a request is not known to be among. */
 type DescribedInstance = Omit<Described, "InstanceType"> & { InstanceType: string };
 
-function describe(region: Region, { tracked: { instance }, state, tags }: Sighting): DescribedInstance {
+function describe(region: Region, { tracked: { instance }, state, launchedAt, tags }: Sighting): DescribedInstance {
   const network = {
     PrivateIpAddress: instance.privateIp,
     PrivateDnsName: instance.privateDnsName,
@@ -84,7 +85,7 @@ function describe(region: Region, { tracked: { instance }, state, tags }: Sighti
     InstanceType: instance.type,
     Architecture: instanceTypes.get(instance.type)?.architecture,
     State: stateOf(state),
-    LaunchTime: new Date(Math.floor(instance.launchedAt / 1000) * 1000),
+    LaunchTime: new Date(Math.floor(launchedAt / 1000) * 1000),
     Placement: { AvailabilityZone: instance.zone },
     InstanceLifecycle: instance.capacityType === "Spot" ? "spot" : undefined,
     SpotInstanceRequestId: instance.spotRequestId,
@@ -137,7 +138,8 @@ export function instanceOperations(ec2: Ec2): Operations {
     for (const tracked of ec2.regionOf(place).instances.values()) {
       const state = life.seenState(tracked);
       const isBare = state === "terminated" && clock.now() >= (tracked.terminatedAt ?? 0) + behaviour.terminatedTagsMs;
-      if (state) found.push({ tracked, state, tags: isBare ? {} : tracked.instance.tags });
+      if (!state) continue;
+      found.push({ tracked, state, launchedAt: life.seenLaunchTime(tracked), tags: isBare ? {} : tracked.instance.tags });
     }
     return found;
   }
@@ -147,6 +149,19 @@ export function instanceOperations(ec2: Ec2): Operations {
     const tracked = ec2.regionOf(place).instances.get(id);
     if (!tracked || !life.seenState(tracked)) throw missing([id]);
     return tracked;
+  }
+
+  function change(place: Place, ids: string[], refusedIn: InstanceState[], act: (tracked: Tracked) => void) {
+    if (ids.length === 0) throw awsError("InvalidParameterCombination", "No instances specified");
+    if (ids.length > 1000) throw awsError("InvalidParameterValue", "Give at most 1000 ids");
+    const found = ids.map((id) => find(place, id));
+    const unfit = found.find(({ instance }) => refusedIn.includes(instance.state))?.instance;
+    if (unfit) throw awsError("IncorrectInstanceState", `The instance ${unfit.id} is ${unfit.state}`);
+    return found.map((tracked) => {
+      const PreviousState = stateOf(tracked.instance.state);
+      act(tracked);
+      return { InstanceId: tracked.instance.id, PreviousState, CurrentState: stateOf(tracked.instance.state) };
+    });
   }
 
   return {
@@ -176,17 +191,22 @@ export function instanceOperations(ec2: Ec2): Operations {
       const { items, next } = search(pageOf, requests, all, input, input.SpotInstanceRequestIds);
       return { SpotInstanceRequests: items, NextToken: next };
     }),
-    TerminateInstances: operation(terminateInstances, ({ InstanceIds }, caller) => {
-      if (InstanceIds.length === 0) throw awsError("InvalidParameterCombination", "No instances specified");
-      if (InstanceIds.length > 1000) throw awsError("InvalidParameterValue", "Give at most 1000 ids");
-      const doomed = InstanceIds.map((id) => find(caller, id));
-      const TerminatingInstances = doomed.map((tracked) => {
-        const PreviousState = stateOf(tracked.instance.state);
-        life.terminate(tracked, caller);
-        return { InstanceId: tracked.instance.id, PreviousState, CurrentState: stateOf(tracked.instance.state) };
-      });
-      return { TerminatingInstances };
-    }),
+    TerminateInstances: operation(changeStates, ({ InstanceIds }, caller) => ({
+      TerminatingInstances: change(caller, InstanceIds, [], (tracked) => life.terminate(tracked, caller)),
+    })),
+    StartInstances: operation(changeStates, ({ InstanceIds }, caller) => ({
+      StartingInstances: change(caller, InstanceIds, ["stopping", "shutting-down", "terminated"], (tracked) => {
+        const { state, zone, type, capacityType } = tracked.instance;
+        const refusal = state === "stopped" && ec2.limits.draw(caller, zone, type, capacityType);
+        if (refusal) throw awsError(refusal, "The instance cannot be started now", 500);
+        life.start(tracked);
+      }),
+    })),
+    StopInstances: operation(changeStates, ({ InstanceIds }, caller) => ({
+      StoppingInstances: change(caller, InstanceIds, ["pending", "shutting-down", "terminated"], (tracked) =>
+        life.stop(tracked, caller),
+      ),
+    })),
     ModifyInstanceAttribute: operation(modifyAttribute, ({ InstanceId, SourceDestCheck }, caller) => {
       const { instance } = find(caller, InstanceId);
       if (isGone(instance)) throw awsError("IncorrectInstanceState", `The instance ${InstanceId} is ${instance.state}`);

@@ -18,6 +18,8 @@ export interface LifeCycle extends Pick<Ec2Controls, "onInstance"> {
   terminate(tracked: Tracked, by: Cause): void;
   /** The state that reads show now: undefined before they have caught up, and an hour after the end. */
   seenState(tracked: Tracked): InstanceState | undefined;
+  /** The launch time that reads show now: each start moves it. */
+  seenLaunchTime(tracked: Tracked): number;
   /** An event of EC2's about one instance. */
   announce(instance: Instance, detailType: string, detail: Record<string, unknown>, time?: string): void;
 }
@@ -51,6 +53,7 @@ export function createLifeCycle(cloud: Cloud, emit: SimulatedAws["emit"]): LifeC
   const { clock, behaviour } = cloud;
   const [ids, lags] = [cloud.random("instance ids"), cloud.random("read lag")];
   const all = new Map<string, Tracked>();
+  const restarts = new Map<Tracked, { at: number; visibleAt: number }[]>();
   const listeners = new Set<(change: InstanceChange, instance: Instance) => void>();
 
   const announce: LifeCycle["announce"] = (instance, detailType, detail, time) => {
@@ -65,6 +68,9 @@ export function createLifeCycle(cloud: Cloud, emit: SimulatedAws["emit"]): LifeC
     instance.state = state;
     const visibleAt = Math.max(history.at(-1)?.visibleAt ?? 0, clock.now() + lags.next() * behaviour.readLagMs);
     const change = history.push({ state, visibleAt }) === 1 ? "launched" : changes[state];
+    if (state === "pending" && history.length > 1) {
+      restarts.set(tracked, [...(restarts.get(tracked) ?? []), { at: clock.now(), visibleAt }]);
+    }
     if (state === "terminated") {
       tracked.terminatedAt = clock.now();
       tracked.subnet.freedHosts.push(tracked.host);
@@ -128,6 +134,8 @@ export function createLifeCycle(cloud: Cloud, emit: SimulatedAws["emit"]): LifeC
     terminate(tracked, by) {
       if (!isGone(tracked.instance)) end(tracked, "shutting-down", by);
     },
+    seenLaunchTime: (tracked) =>
+      restarts.get(tracked)?.findLast(({ visibleAt }) => visibleAt <= clock.now())?.at ?? tracked.instance.launchedAt,
     seenState({ instance, history, terminatedAt = Infinity }) {
       const now = clock.now();
       if (cloud.faults.has("describe-lag") && now < instance.launchedAt + describeLagMs) return undefined;

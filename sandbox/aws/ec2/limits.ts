@@ -15,6 +15,7 @@ const throttled = "RequestLimitExceeded";
 
 function bucketOf({ action, input }: AwsCall): [name: string, Bucket] {
   if (action === "TerminateInstances") return [action, [100, 5]];
+  if (action === "StartInstances") return [action, [5, 2]];
   if (!action.startsWith("Describe")) return [action, [50, 5]];
   const isNarrowed = Object.values(input).some((value) => (Array.isArray(value) ? value.length > 0 : value));
   return isNarrowed ? [action, [100, 20]] : [`${action} of everything`, [50, 10]];

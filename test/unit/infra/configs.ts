@@ -47,3 +47,11 @@ export const everything = {
     })),
   ],
 };
+
+/** What `everything` needs added. */
+export const providers = {
+  "sixteen-letters1": {
+    entry: "examples/warm-pool/handler.ts",
+    permissions: () => [{ Effect: "Allow", Action: "ec2:DescribeInstances", Resource: "*" }],
+  },
+};

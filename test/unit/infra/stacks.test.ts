@@ -10,7 +10,7 @@ import { addDroverStacks } from "../../../infra/stacks.ts";
 import { synthesize } from "../../../infra/synthesize.ts";
 import { clusterEntry } from "../../../lib/api/cluster.ts";
 import { RBAC_GROUP } from "../../../lib/api/names.ts";
-import { everything, fleet } from "./configs.ts";
+import { everything, fleet, providers } from "./configs.ts";
 
 const outdir = mkdtempSync(join(tmpdir(), "drover-cdk-"));
 afterAll(() => rmSync(outdir, { recursive: true }));
@@ -25,11 +25,11 @@ const resources = (stacks, type) =>
 const size = (value) => JSON.stringify(value ?? "").length;
 
 describe("with every field set", () => {
-  const stacks = synthesize(everything);
+  const stacks = synthesize(everything, { providers });
 
   it("bounds every role, and names it after the installation and region", () => {
     const roles = resources(stacks, "IAM::Role");
-    expect(roles).toHaveLength(13);
+    expect(roles).toHaveLength(14);
     for (const { RoleName, PermissionsBoundary, stack } of roles) {
       const { account, region } = stacks.find(({ name }) => name === stack);
       expect(RoleName).toMatch(new RegExp(`^(?=.{1,64}$)${everything.name}-${region}-`));
@@ -70,7 +70,7 @@ describe("with every field set", () => {
     const byId = (type) => Object.fromEntries(resources(stacks, type).map((resource) => [resource.id, resource]));
     const [functions, queues] = [byId("Lambda::Function"), byId("SQS::Queue")];
     const mappings = resources(stacks, "Lambda::EventSourceMapping");
-    expect(mappings).toHaveLength(6);
+    expect(mappings).toHaveLength(7);
     for (const mapping of mappings) {
       const [lambda, queue] = [functions[mapping.FunctionName.Ref], queues[mapping.EventSourceArn["Fn::GetAtt"][0]]];
       expect(mapping.MaximumBatchingWindowInSeconds).toBeUndefined();
@@ -92,7 +92,9 @@ describe("with every field set", () => {
 
   it("passes cdk-nag's AwsSolutions pack, and deploys the members after the bus", () => {
     const app = newApp();
-    const [management, member] = addDroverStacks(app, { ...everything, bundles: false }).stacks;
+    const { drover, stacks } = addDroverStacks(app, { ...everything, bundles: false });
+    const [management, member] = stacks;
+    for (const [name, props] of Object.entries(providers)) drover.addProvider(name, props);
     expect(new AwsSolutionsChecks(app).validateScope(app).violations).toEqual([]);
     expect(member.dependencies).toEqual([management]);
   });

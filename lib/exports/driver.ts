@@ -1,0 +1,13 @@
+// kube-drover/driver: all that a provider needs, and all that the AWS driver itself takes from Drover.
+export { z } from "zod";
+export { type Cluster, kubernetesNameOf } from "../api/cluster.ts";
+export type { Address, InterruptionKind } from "../api/machine.ts";
+export type { CapacityType, ResolvedClass } from "../api/machine-class.ts";
+export { instanceIdOf, TAG } from "../api/names.ts";
+export { CLUSTER_VARIABLE, type ProviderPermissions } from "../config/provider-permissions.ts";
+export * from "../drivers/cloud.ts";
+export * from "../drivers/contract.ts";
+export * from "../drivers/host-commands.ts";
+export * from "../drivers/reactions.ts";
+export { AccessError } from "../runtime/host.ts";
+export * from "./handler.ts";
