@@ -1,9 +1,9 @@
 import { App, Validations } from "aws-cdk-lib/core";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { checkConfig } from "../lib/config/check.ts";
-import { configSchema } from "../lib/config/schema.ts";
 import { readConfig } from "../lib/config/file.ts";
 import { ConfigError } from "../lib/config/problems.ts";
+import { configSchema } from "../lib/config/schema.ts";
 import { addDroverStacks } from "./stacks.ts";
 
 const app = new App({ autoSynth: false });

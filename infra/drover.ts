@@ -5,22 +5,32 @@ import type { CfnRole } from "aws-cdk-lib/aws-iam";
 import { type CfnFunction, CfnPermission, Function as LambdaFunction } from "aws-cdk-lib/aws-lambda";
 import type { CfnQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
+import { unservedLoops } from "../lib/config/capabilities.ts";
 import { checkConfig } from "../lib/config/check.ts";
 import { type Installation, samePlace } from "../lib/config/installation.ts";
 import { assumeGrants } from "../lib/config/policies/roles.ts";
+import { ConfigError } from "../lib/config/problems.ts";
 import type { DroverConfig } from "../lib/config/schema.ts";
+import type { Capability } from "../lib/drivers/cloud.ts";
 import { createAlarms } from "./alarms.ts";
 import { defaultBundles } from "./bundles.ts";
 import { createBus, ruleArnsFor } from "./bus.ts";
 import { createDashboard } from "./dashboard.ts";
 import { createFunction } from "./function.ts";
 import { addMember, type DroverMember, placeOf } from "./member.ts";
-import { type ProviderProps, type ProviderResources, Providers, sourceOf } from "./provider.ts";
 import { droverMetric } from "./metrics.ts";
 import { createEndpoints } from "./network.ts";
+import { type ProviderProps, type ProviderResources, Providers, sourceOf } from "./provider.ts";
 import { createDeadLetterQueue, createQueue } from "./queue.ts";
 import { Registry } from "./registry.ts";
-import { type FunctionShape, functionShapes, HANDLERS, queueNameOf, stepShape, VISIBILITY_MARGIN_SECONDS } from "./topology.ts";
+import {
+  type FunctionShape,
+  functionShapes,
+  HANDLERS,
+  queueNameOf,
+  stepShape,
+  VISIBILITY_MARGIN_SECONDS,
+} from "./topology.ts";
 
 export interface DroverProps extends DroverConfig {
   /**
@@ -131,6 +141,7 @@ export class Drover extends Construct {
 
     this.providerRoles = resources?.providerRoles ?? {};
     this.#providers = new Providers(this, installation, installation.providers, this.providerRoles);
+    this.node.addValidation({ validate: () => this.#checkLoops(installation) });
     this.bus = EventBus.fromEventBusName(this, "EventBus", bus.ref);
     this.alarms = createAlarms(this, installation, shapes);
     createDashboard(this, installation, shapes);
@@ -151,6 +162,16 @@ export class Drover extends Construct {
   addMember(member: Pick<DroverMember, "addProvider">): void {
     this.#members.push(member);
     for (const [name, props] of this.#providers.added) member.addProvider(name, props);
+  }
+
+  #checkLoops(installation: Installation): never[] {
+    const declared = [...this.#providers.added].map(([name, { capabilities = [] }]): [string, Capability[]] => [
+      name,
+      [...capabilities],
+    ]);
+    const problems = unservedLoops(installation, new Map(declared));
+    if (problems.length > 0) throw new ConfigError(problems);
+    return [];
   }
 
   /** Steps that failed and will be retried. */

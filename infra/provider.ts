@@ -5,14 +5,10 @@ import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { Stack } from "aws-cdk-lib/core";
 import type { Construct } from "constructs";
 import type { Installation } from "../lib/config/installation.ts";
-import {
-  documentOf,
-  MANAGED_POLICIES_PER_ROLE,
-  packPolicies,
-} from "../lib/config/policies/statement.ts";
-import type { ProviderPermissions } from "../lib/config/provider-permissions.ts";
+import { documentOf, MANAGED_POLICIES_PER_ROLE, packPolicies } from "../lib/config/policies/statement.ts";
 import { ConfigError, closest, type Problem } from "../lib/config/problems.ts";
-import type { Capability } from "../lib/drivers/contract.ts";
+import type { ProviderPermissions } from "../lib/config/provider-permissions.ts";
+import { CAPABILITIES, type Capability } from "../lib/drivers/cloud.ts";
 import { partitionOf } from "../lib/hosting/settings.ts";
 import { bundleEntry } from "./bundles.ts";
 import { acknowledge } from "./role.ts";
@@ -52,7 +48,9 @@ export function sourceOf(name: string, props: ProviderProps): () => string {
   const refuse = (why: string): Error => new Error(`addProvider("${name}"): ${why}`);
   const unknown = Object.keys(props).find((key) => !PROPS.includes(key));
   if (unknown) throw refuse(`unknown prop ${unknown}; the props are ${PROPS.join(", ")}`);
-  const { entry, bundle } = props;
+  const { entry, bundle, capabilities } = props;
+  const stray = capabilities?.find((each) => !CAPABILITIES.includes(each));
+  if (stray) throw refuse(`unknown capability ${stray}; the capabilities are ${CAPABILITIES.join(", ")}`);
   const file = entry ?? (bundle && join(bundle, "index.mjs"));
   if (!file || (entry && bundle)) throw refuse("give either `entry` or `bundle`");
   return () => {

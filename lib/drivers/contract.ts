@@ -163,9 +163,6 @@ export interface Driver<Spec = unknown> extends CloudCapabilities {
   collectGarbage?(request: { inUse: { spec: Spec; resolved: ResolvedClass }[] }, context: DriverContext): Promise<void>;
 }
 
-/** The optional members that a loop cannot run without. `addProvider` is told which of them a driver has. */
-export type Capability = "hostCommands" | keyof CloudCapabilities;
-
 type Defaulted = "name" | "readLagSeconds";
 
 /** A driver as its author writes it. Its name defaults to the one given to `addProvider`, and its read lag to 300 s. */

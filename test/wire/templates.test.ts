@@ -31,7 +31,10 @@ describe("cdk synth", () => {
   });
 
   it.skipIf(!cfnLint)("leaves cfn-lint nothing to find there, with every field set, or in a split registry", () => {
-    const stacks = [...synthesize(everything, { providers }), ...synthesize(fleet(101, { accounts: 1, regions: 1 })).slice(0, 2)];
+    const stacks = [
+      ...synthesize(everything, { providers }),
+      ...synthesize(fleet(101, { accounts: 1, regions: 1 })).slice(0, 2),
+    ];
     for (const [i, { template }] of stacks.entries()) {
       writeFileSync(join(folder, `${i}.template.json`), JSON.stringify(template));
     }

@@ -52,6 +52,8 @@ const instances: Kind<Sighting> = {
     "instance-id": idOf,
     "instance-type": ({ tracked }) => tracked.instance.type,
     "image-id": ({ tracked }) => tracked.instance.image,
+    "private-dns-name": ({ tracked, state }) => (state === "terminated" ? undefined : tracked.instance.privateDnsName),
+    "private-ip-address": ({ tracked, state }) => (state === "terminated" ? undefined : tracked.instance.privateIp),
     "subnet-id": ({ tracked }) => tracked.instance.subnetId,
   },
 };
@@ -72,7 +74,10 @@ const requests: Kind<SpotInstanceRequest> = {
 type DescribedInstance = Omit<Described, "InstanceType"> & { InstanceType: string };
 
 function describe(region: Region, { tracked: { instance }, state, launchedAt, tags }: Sighting): DescribedInstance {
+  const { SecurityGroupIds, NetworkInterfaces } = instance.settings;
+  const groups = SecurityGroupIds ?? NetworkInterfaces?.[0]?.Groups ?? [region.securityGroupId];
   const network = {
+    SecurityGroups: groups.map((GroupId) => ({ GroupId })),
     PrivateIpAddress: instance.privateIp,
     PrivateDnsName: instance.privateDnsName,
     SubnetId: instance.subnetId,
@@ -139,7 +144,12 @@ export function instanceOperations(ec2: Ec2): Operations {
       const state = life.seenState(tracked);
       const isBare = state === "terminated" && clock.now() >= (tracked.terminatedAt ?? 0) + behaviour.terminatedTagsMs;
       if (!state) continue;
-      found.push({ tracked, state, launchedAt: life.seenLaunchTime(tracked), tags: isBare ? {} : tracked.instance.tags });
+      found.push({
+        tracked,
+        state,
+        launchedAt: life.seenLaunchTime(tracked),
+        tags: isBare ? {} : tracked.instance.tags,
+      });
     }
     return found;
   }
