@@ -180,6 +180,7 @@ export const machine = z.object({
       deletion: z
         .object({
           drainStartedAt: timestamp.optional().describe("When the drain began; drainTimeout counts from here."),
+          leftLoadBalancersAt: timestamp.optional().describe("When the provider said that it had left them."),
           drainedAt: timestamp.optional().describe("When it ended; volumeDetachTimeout counts from here."),
         })
         .optional()

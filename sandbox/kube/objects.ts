@@ -12,10 +12,14 @@ export interface ApiObject extends Fields {
 export const isFields = (value: unknown): value is Fields =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
+const paths = new Map<string, string[]>();
+
 /** The value at a dotted path, such as `spec.nodeName`. */
 export function fieldAt(value: unknown, path: string): unknown {
   let current = value;
-  for (const key of path.split(".")) current = isFields(current) ? current[key] : undefined;
+  const keys = paths.get(path) ?? path.split(".");
+  paths.set(path, keys);
+  for (const key of keys) current = isFields(current) ? current[key] : undefined;
   return current;
 }
 

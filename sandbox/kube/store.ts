@@ -48,14 +48,16 @@ export function createStore(clock: Clock, uidPrefix: string): Store {
   let uids = 0;
 
   function write(resource: Resource, draft: ApiObject, cause: Cause, removing: boolean): ApiObject {
-    const table = tables.get(resource) ?? { objects: new Map<string, ApiObject>() };
-    tables.set(resource, { objects: table.objects });
+    const table = tables.get(resource) ?? { objects: new Map<string, ApiObject>(), sorted: undefined };
+    tables.set(resource, table);
     const key = keyOf(resource, draft.metadata.namespace, draft.metadata.name);
     const previous = table.objects.get(key);
     version += 1;
     const object = { ...draft, metadata: { ...draft.metadata, resourceVersion: String(version) } };
     if (removing) table.objects.delete(key);
     else table.objects.set(key, object);
+    // A list that was handed out must not change, so the order is kept in a copy.
+    table.sorted = previous && !removing ? table.sorted?.with(table.sorted.indexOf(previous), object) : undefined;
 
     const type = removing ? "DELETED" : previous ? "MODIFIED" : "ADDED";
     const change: Change = { type, resource, object, previous, version, at: clock.now(), ...cause };

@@ -1,12 +1,16 @@
 import { comeToRest } from "./ending.ts";
 import { createSimulation, type Simulation, type SimulationOptions } from "./index.ts";
+import { wait } from "./network.ts";
 import type { Scenario } from "./topics/topic.ts";
 
 export interface CrashPoint {
   /** Which write of the story, counting from 0. */
   write: number;
-  side: "before" | "after";
+  /** `twin` kills nothing: the write is held while a twin of its step runs, and is made late. */
+  side: "before" | "after" | "twin";
 }
+
+const TWIN_LEAD_MS = 3000;
 
 export const never = (): Promise<never> => new Promise(() => {});
 
@@ -39,6 +43,10 @@ export async function playScenario(
     const place = `${invocation.functionName} ${label}`;
     if (!write || scenario.crashesAt?.test(place) === false) return proceed();
     if (writes.push(place) - 1 !== crash?.write) return proceed();
+    if (crash.side === "twin") {
+      invocation.twin();
+      return wait(sim.clock, TWIN_LEAD_MS).then(proceed);
+    }
     if (crash.side === "after") await proceed().catch(() => undefined);
     invocation.kill();
     sim.world.recycle();

@@ -14,8 +14,8 @@ const wholeNumber = (least: number, most: number) => (text: string) => {
 };
 
 function crashPoint(text: string): CrashPoint {
-  const [, side, write] = /^(before|after):(\d+)$/.exec(text) ?? [];
-  if (side === "before" || side === "after") return { side, write: Number(write) };
+  const [, side, write] = /^(before|after|twin):(\d+)$/.exec(text) ?? [];
+  if (side === "before" || side === "after" || side === "twin") return { side, write: Number(write) };
   throw new InvalidArgumentError("Write it as the failure does, such as after:12.");
 }
 
@@ -68,7 +68,7 @@ async function replay(
 async function runScenarios(pool: Pool, names: string[]): Promise<boolean> {
   let [total, failed] = [0, 0];
   for (const name of names) {
-    const { points, failures } = await crashEverywhere(pool, name);
+    const { points, failures } = await crashEverywhere(pool, name, ["before", "after", "twin"]);
     console.log([...failures, `${name}: ${points} crash points, ${failures.length} failed`].join("\n"));
     total += points;
     failed += failures.length;

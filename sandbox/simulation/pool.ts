@@ -1,7 +1,9 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { availableParallelism } from "node:os";
+import type { Plugin } from "esbuild";
 import pMap from "p-map";
 import { bundle } from "./bundle.ts";
+import type { CrashPoint } from "./crashes.ts";
 import type { Job, Report } from "./worker.ts";
 
 export interface Pool {
@@ -14,8 +16,8 @@ export interface Pool {
  * Processes that run seeds and crash points. They run a bundle, which spares them a loader's wrappers, and which an
  * edit during a long run does not reach.
  */
-export async function startPool(size = availableParallelism()): Promise<Pool> {
-  const { file, remove } = await bundle("sandbox/simulation/worker.ts");
+export async function startPool(size = availableParallelism(), plugins: Plugin[] = []): Promise<Pool> {
+  const { file, remove } = await bundle("sandbox/simulation/worker.ts", plugins);
   const env = { ...process.env, AWS_EC2_METADATA_DISABLED: "true", CDK_DISABLE_CLI_TELEMETRY: "true" };
   const started: ChildProcess[] = [];
   const idle: ChildProcess[] = [];
@@ -51,17 +53,19 @@ export async function startPool(size = availableParallelism()): Promise<Pool> {
   };
 }
 
-/** Crashes a scenario before and after each of its writes. */
-export async function crashEverywhere(pool: Pool, scenario: string): Promise<{ points: number; failures: string[] }> {
+/** Plays a scenario once for each of these sides of each of its writes. */
+export async function crashEverywhere(
+  pool: Pool,
+  scenario: string,
+  sides: CrashPoint["side"][] = ["before", "after"],
+): Promise<{ points: number; failures: string[] }> {
   const writes: string[] = [];
   const failures: string[] = [];
   await pool.run([{ scenario }], (report) => {
     writes.push(...(report.writes ?? []));
     if (report.failure) failures.push(`with no crash: ${report.failure}`);
   });
-  const jobs = writes.flatMap((_, write) =>
-    (["before", "after"] as const).map((side) => ({ scenario, crash: { side, write } })),
-  );
+  const jobs = writes.flatMap((_, write) => sides.map((side) => ({ scenario, crash: { side, write } })));
   await pool.run(jobs, ({ failure }, { crash: { side, write } }) => {
     if (failure) failures.push(`${side}:${write} (${writes[write]}): ${failure}`);
   });

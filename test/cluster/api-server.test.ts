@@ -4,6 +4,8 @@ import { httpsTransport } from "../../lib/kube/https.ts";
 import { apiServerContract } from "../simulation/support/api-contract.ts";
 import { startBareControlPlane, tools } from "./support/index.ts";
 
+import { schemaRules } from "./support/schemas.ts";
+
 describe.skipIf(!tools)("the real API server", () => {
   const transports = {};
   beforeAll(async () => {
@@ -18,4 +20,5 @@ describe.skipIf(!tools)("the real API server", () => {
   });
 
   apiServerContract(() => transports);
+  schemaRules(() => transports.admin);
 });

@@ -99,7 +99,12 @@ async function terminate(
     if (error.code !== "NotFound") {
       const needsAPerson = REACTIONS[error.code] === "Refused";
       const message = `cannot terminate ${id}: ${error.message}`;
-      return { reason: "TerminationFailed", message, needsAPerson, every: needsAPerson ? undefined : 5000 };
+      return {
+        reason: "TerminationFailed",
+        message,
+        needsAPerson,
+        every: needsAPerson ? undefined : isDoomed(tracked.machine) ? 15_000 : 5000,
+      };
     }
     // Not found proves nothing while the instance is new, nor while its kubelet still reports.
     const isEarly = step.now() < launchedAt(tracked.machine) + driver.readLagSeconds * 1000;

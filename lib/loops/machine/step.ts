@@ -21,6 +21,10 @@ import { vacate, type Wait } from "./vacate.ts";
 /** No Node registers this soon after its launch, so the many steps that follow a launch do not search for one. */
 const TOO_YOUNG_MS = 1000;
 
+/** In a large set many machines may leave at once, and each is checked on less often. Deadlines are kept regardless. */
+const LARGE_SET = 100;
+const LARGE_SET_POLL_MS = 5000;
+
 export const isLeftAlone = (machine: Machine): boolean =>
   (isPaused(machine) && !isDoomed(machine)) || (isDeleting(machine) && !isHeld(machine));
 
@@ -49,7 +53,11 @@ export async function machineStep(step: Step, name: string): Promise<Outcome> {
   const { status, changesAt } = await assessInTime(step, { machine, node, launch, impostor, leaving });
   const written = await writeStatus(step, Machines, machine, status);
   tellOthers(step, machine, written, set);
-  return leaving ?? { at: changesAt };
+  if (!leaving) return { at: changesAt };
+  return {
+    at: leaving.at,
+    every: leaving.every && Math.max(leaving.every, replicas > LARGE_SET ? LARGE_SET_POLL_MS : 0),
+  };
 }
 
 /** Gives a Machine that a person wrote what one from a set is born with. */

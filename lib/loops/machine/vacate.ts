@@ -11,7 +11,7 @@ import { cloudOf } from "../shared/driver.ts";
 import { isWarned } from "../shared/facts.ts";
 import { readHeartbeat } from "../shared/heartbeat.ts";
 import { isNodeReady, nodeCondition } from "../shared/nodes.ts";
-import { isDeleting, isFlagged, listed, timeOf } from "../shared/objects.ts";
+import { isDeleting, isFlagged, listed, nextOf, timeOf } from "../shared/objects.ts";
 import { setNameOf } from "../shared/targets.ts";
 import { drainOnce, volumesToDetach } from "./drain.ts";
 import { callDriver, type Tracked } from "./instance.ts";
@@ -60,9 +60,10 @@ export async function vacate(step: Step, tracked: Tracked, node: Node): Promise<
       deadline: isWarned(tracked.machine) ? timeOf(interruption?.deadline ?? interruption?.noticedAt) : undefined,
     });
     // Pods are not watched, so a drain is checked on: often at first, when most end.
-    const every = step.now() - startedAt < 20_000 ? 1000 : isWarned(tracked.machine) ? 3000 : 10_000;
     const wait = first ?? pods;
-    if (wait) return { ...wait, at: pods?.at, every };
+    const isQuick = step.now() - startedAt < 20_000 && (wait === undefined || wait.reason === "Draining");
+    const every = isQuick ? 1000 : step.now() - startedAt < 120_000 ? 5000 : 10_000;
+    if (wait) return { ...wait, at: nextOf(step.now(), [pods?.at, first?.at]), every };
     // The scheduler may not have seen the cordon yet, so one look at an empty node is not enough.
     if (!node.spec.unschedulable) return { reason: "Draining", message: "the Node was just cordoned", every };
   }
@@ -74,7 +75,11 @@ export async function vacate(step: Step, tracked: Tracked, node: Node): Promise<
   return { reason: "WaitingForVolumes", message, at: detachBy, every: 5000 };
 }
 
-async function markOnce(step: Step, tracked: Tracked, moment: "drainStartedAt" | "drainedAt"): Promise<number> {
+async function markOnce(
+  step: Step,
+  tracked: Tracked,
+  moment: keyof NonNullable<Machine["status"]["deletion"]>,
+): Promise<number> {
   if (!tracked.machine.status.deletion?.[moment]) {
     const deletion = { [moment]: iso(step.now()) };
     tracked.machine = await step.control.patchStatus(Machines, tracked.machine, { deletion });
@@ -93,22 +98,25 @@ async function isKubeletAbsent(step: Step, node: Node): Promise<boolean> {
 function launchFirst(machine: Machine, now: number): Wait | undefined {
   const until = timeOf(machine.status.interruption?.noticedAt) + LAUNCH_FIRST_MS;
   if (isDeleting(machine) || !setNameOf(machine) || now >= until) return undefined;
-  return { reason: "WaitingForReplacement", message: "the replacement is requested before the drain" };
+  return { reason: "WaitingForReplacement", message: "the replacement is requested before the drain", at: until };
 }
 
 /** Under a deadline the drain goes ahead whatever the load balancers say, and otherwise after a bounded wait. */
 async function leaveLoadBalancers(step: Step, tracked: Tracked, startedAt: number): Promise<Wait | undefined> {
   const { driver, context } = cloudOf(step);
   const leave = driver.machineLeaving?.bind(driver);
-  if (!leave || step.now() > startedAt + LOAD_BALANCER_WAIT_MS) return undefined;
+  const hasLeft = tracked.machine.status.deletion?.leftLoadBalancersAt !== undefined;
+  if (!leave || hasLeft || step.now() > startedAt + LOAD_BALANCER_WAIT_MS) return undefined;
 
+  let left = false;
   let message = "waiting up to 5m for the instance to leave its load balancers";
   try {
-    if ((await callDriver(step, tracked, (request) => leave(request, context))).left) return undefined;
+    left = (await callDriver(step, tracked, (request) => leave(request, context))).left;
   } catch (thrown) {
     const error = asDriverError(thrown);
     if (error instanceof NotOwnedError) return undefined;
     message += `: ${error.message}`;
   }
-  return isWarned(tracked.machine) ? undefined : { reason: "LeavingLoadBalancers", message };
+  if (left) await markOnce(step, tracked, "leftLoadBalancersAt");
+  return left || isWarned(tracked.machine) ? undefined : { reason: "LeavingLoadBalancers", message };
 }

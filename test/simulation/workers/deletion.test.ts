@@ -170,6 +170,7 @@ test("a machine enters its target groups once it is Ready, and leaves them befor
     ({ label }) => /:RegisterTargets|:DeregisterTargets|eviction|:TerminateInstances/.exec(label) ?? [],
   );
   expect([...new Set(order)]).toEqual([":RegisterTargets", ":DeregisterTargets", "eviction", ":TerminateInstances"]);
+  expect(sim.callsTo(":DeregisterTargets")).toHaveLength(1);
 });
 
 test("a Machine that is deleted before EC2 shows its instance still terminates it", async () => {

@@ -14,6 +14,7 @@ test("200 of 300 machines are warned in ten seconds, while a zone is out of spot
     sim.ec2.limitCapacity({ capacityType: "Spot" }, 100),
     sim.ec2.throttle({ share: 0.9 }),
   ];
+  const callsBefore = sim.calls.length;
   const warned = cluster.instances().slice(0, 200);
   for (const [i, { id }] of warned.entries()) sim.clock.after(i * 50, () => sim.ec2.interrupt(id));
   await sim.run("3m");
@@ -23,6 +24,8 @@ test("200 of 300 machines are warned in ten seconds, while a zone is out of spot
   expect(Math.max(...replacements.map(({ launchedAt }, i) => launchedAt - warned[i].warning.at))).toBeLessThan(30_000);
   expect(sim.calls.some(({ error }) => error === "RequestLimitExceeded")).toBe(true);
   expect(replacements.filter(({ capacityType }) => capacityType === "OnDemand")).toHaveLength(100);
+  // Waiting must not turn into a flood of its own.
+  expect(sim.calls.length - callsBefore).toBeLessThan(200 * 250);
   expect(cluster.podEnds.length).toBeGreaterThanOrEqual(200);
   expect(cluster.podEnds.filter(({ hadGrace }) => !hadGrace)).toEqual([]);
 

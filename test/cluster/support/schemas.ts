@@ -1,0 +1,64 @@
+import { expect, test } from "vitest";
+import { machineDeployment as deploymentSchema } from "../../../lib/api/machine-deployment.ts";
+import { machine, machineClass, machineDeployment } from "../../../sandbox/simulation/manifests.ts";
+
+const ROOT = "/apis/drover.io/v1/namespaces/drover";
+const PLURALS = { Machine: "machines", MachineClass: "machineclasses", MachineDeployment: "machinedeployments" };
+const inTemplate = (spec) => machineDeployment({ template: { spec } });
+
+/** What the CRDs make a real API server do. `admin()` is a transport to one that has them. */
+export function schemaRules(admin) {
+  async function send(method, path, body) {
+    const contentType = method === "PATCH" ? "application/merge-patch+json" : "application/json";
+    const response = await admin().request({
+      method,
+      path: `${ROOT}/${path}`,
+      contentType,
+      body: JSON.stringify(body),
+    });
+    return JSON.parse(response.body);
+  }
+  const tryOut = (manifest) => send("POST", `${PLURALS[manifest.kind]}?dryRun=All&fieldValidation=Strict`, manifest);
+
+  test("it fills in the same defaults as Drover's own schemas", async () => {
+    const stored = await tryOut(machineDeployment());
+    expect(stored.spec.strategy).toEqual({ type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } });
+    expect(stored.spec).toEqual(deploymentSchema.shape.spec.parse(machineDeployment().spec));
+  });
+
+  test.for([
+    ["selector must match", machineDeployment({ selector: { matchLabels: { pool: "other" } } })],
+    ["selector must not be empty", machineDeployment({ selector: { matchLabels: null } })],
+    ["cannot both be 0", machineDeployment({ strategy: { rollingUpdate: { maxSurge: "0%" } } })],
+    ["maxSurge", machineDeployment({ strategy: { rollingUpdate: { maxSurge: "ten" } } })],
+    ["replicas", machineDeployment({ replicas: -1 })],
+    ["less than or equal to 5000", machineDeployment({ replicas: 5001 })],
+    ["63", machineDeployment({ selector: { matchLabels: { pool: "a" } } }, "a".repeat(64))],
+    ["unknown field", machineDeployment({ replicass: 1 })],
+    ["schedule", machineDeployment({ maintenanceWindows: [{ schedule: "nightly", duration: "1h" }] })],
+    ["drainTimeout", inTemplate({ drainTimeout: "2 hours" })],
+    ["labels", inTemplate({ nodeTemplate: { labels: { "no spaces": "a" } } })],
+    ["effect", inTemplate({ nodeTemplate: { taints: [{ key: "a", effect: "Never" }] } })],
+    ["exactly one of classRef and class", machine({ classRef: null })],
+    ["exactly one of classRef and class", machine({ class: machineClass().spec })],
+    ["userData", machineClass({ bootstrap: { type: "Custom" } })],
+    ["exactly one of script and document", machineClass({ upgrade: {} })],
+  ])("it refuses bad input, naming %s", async ([cause, manifest]) => {
+    const { code, message } = await tryOut(manifest);
+    expect(code).toBeOneOf([400, 422]);
+    expect(message).toContain(cause);
+  });
+
+  test("it keeps an unknown field of providerSpec, for the driver to name", async () => {
+    expect((await tryOut(machineClass({ providerSpec: { imge: "a" } }))).spec.providerSpec.imge).toBe("a");
+  });
+
+  test("it scales a deployment through /scale, to 0 too, and keeps its selector", async () => {
+    await send("POST", "machinedeployments", machineDeployment({}, "scaled"));
+    await send("PATCH", "machinedeployments/scaled/scale", { spec: { replicas: 0 } });
+    expect((await send("GET", "machinedeployments/scaled")).spec.replicas).toBe(0);
+    const labels = { more: "a" };
+    const patch = { spec: { selector: { matchLabels: labels }, template: { metadata: { labels } } } };
+    expect((await send("PATCH", "machinedeployments/scaled", patch)).message).toContain("selector is immutable");
+  });
+}

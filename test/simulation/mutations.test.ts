@@ -1,0 +1,45 @@
+import { readFile } from "node:fs/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { startPool } from "../../sandbox/simulation/pool.ts";
+
+/** A simulation of Drover with one piece of its source replaced. */
+async function mutant(file, original, replacement) {
+  let isApplied = false;
+  const setup = (build) =>
+    build.onLoad({ filter: new RegExp(`${file}$`) }, async ({ path }) => {
+      const source = await readFile(path, "utf8");
+      isApplied = source.split(original).length === 2;
+      return { contents: source.replace(original, replacement), loader: "ts" };
+    });
+  const pool = await startPool(1, [{ name: "mutation", setup }]);
+  onTestFinished(pool.stop);
+  expect(isApplied, `${file} holds "${original}" once`).toBe(true);
+
+  return async (job) => {
+    const reports = [];
+    await pool.run([job], (report) => reports.push(report));
+    return reports[0];
+  };
+}
+
+async function failureAt(play, scenario, side, place) {
+  const { writes, failure } = await play({ scenario });
+  expect(failure, "without a fault, the mutant passes").toBeUndefined();
+  const write = writes.findIndex((each) => place.test(each));
+  return (await play({ scenario, crash: { side, write } })).failure;
+}
+
+test("without the client token, a crash after the launch is caught", async () => {
+  const play = await mutant("lib/drivers/aws/fleet.ts", "ClientToken: launch.launchKey,", "");
+  expect(await failureAt(play, "create while reads lag", "after", /CreateFleet/)).toMatch(/^one instance per Machine/);
+});
+
+test("without the precondition of writes, a late twin is caught", async () => {
+  const play = await mutant("lib/kube/client.ts", "{ resourceVersion: metadata.resourceVersion }", "{}");
+  expect(await failureAt(play, "create", "twin", /^core PATCH .*machinesets.*status/)).toMatch(/^surge/);
+});
+
+test("without the guard for an orphan whose Node is Ready, its termination is caught", async () => {
+  const play = await mutant("lib/loops/inventory/orphans.ts", "if (node && isNodeReady(node))", "if (false)");
+  expect((await play({ scenario: "orphan collection" })).failure).toMatch(/^termination/);
+});
