@@ -11,7 +11,6 @@ import { type Installation, samePlace } from "../lib/config/installation.ts";
 import { assumeGrants } from "../lib/config/policies/roles.ts";
 import { ConfigError } from "../lib/config/problems.ts";
 import type { DroverConfig } from "../lib/config/schema.ts";
-import type { Capability } from "../lib/drivers/cloud.ts";
 import { createAlarms } from "./alarms.ts";
 import { defaultBundles } from "./bundles.ts";
 import { createBus, ruleArnsFor } from "./bus.ts";
@@ -165,10 +164,7 @@ export class Drover extends Construct {
   }
 
   #checkLoops(installation: Installation): never[] {
-    const declared = [...this.#providers.added].map(([name, { capabilities = [] }]): [string, Capability[]] => [
-      name,
-      [...capabilities],
-    ]);
+    const declared = [...this.#providers.added].map(([name, { capabilities = [] }]) => [name, capabilities] as const);
     const problems = unservedLoops(installation, new Map(declared));
     if (problems.length > 0) throw new ConfigError(problems);
     return [];
