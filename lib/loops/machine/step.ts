@@ -9,7 +9,17 @@ import { cloudOf } from "../shared/driver.ts";
 import { hasJoined, isBound, isDead, isDoomed, isWarned, launchedAt } from "../shared/facts.ts";
 import { readHeartbeat } from "../shared/heartbeat.ts";
 import { findNode, isNodeReady } from "../shared/nodes.ts";
-import { annotationOf, hold, isDeleting, isHeld, isPaused, labelOf, nameOf, readOwner } from "../shared/objects.ts";
+import {
+  annotationOf,
+  createdAt,
+  hold,
+  isDeleting,
+  isHeld,
+  isPaused,
+  labelOf,
+  nameOf,
+  readOwner,
+} from "../shared/objects.ts";
 import { NODE_PREFIX, setNameOf, soon, toLaunchOf, toOwnerOf } from "../shared/targets.ts";
 import { assess, type MachineView } from "./assess.ts";
 import { claimNode, clearIfStale } from "./claim.ts";
@@ -20,6 +30,8 @@ import { vacate, type Wait } from "./vacate.ts";
 
 /** No Node registers this soon after its launch, so the many steps that follow a launch do not search for one. */
 const TOO_YOUNG_MS = 1000;
+/** Unless the launch took this long, as one that was cut short does: its Node may have come before its binding. */
+const SLOW_LAUNCH_MS = 25_000;
 
 /** In a large set many machines may leave at once, and each is checked on less often. Deadlines are kept regardless. */
 const LARGE_SET = 100;
@@ -72,7 +84,9 @@ async function enrol(step: Step, read: Machine): Promise<Machine> {
 async function nodeOf(step: Step, machine: Machine): Promise<Node | undefined> {
   const { providerID } = machine.spec;
   if (providerID === undefined) return undefined;
-  const isNew = annotationOf(machine, ANNOTATION.launchedAt) && step.now() < launchedAt(machine) + TOO_YOUNG_MS;
+  const isNew =
+    annotationOf(machine, ANNOTATION.launchedAt) &&
+    step.now() < Math.min(launchedAt(machine) + TOO_YOUNG_MS, createdAt(machine) + SLOW_LAUNCH_MS);
   const amongUnclaimed = isDeleting(machine) || !isNew;
   return findNode(step.workload, providerID, { name: machine.status.nodeRef?.name, amongUnclaimed });
 }

@@ -197,3 +197,18 @@ test("each launch gets a token that expires, and neither it nor the user data re
   const written = sim.calls.filter(({ label }) => /drover\.io|events/.test(label)).map(({ input }) => input);
   for (const text of ["hunter2", ...used]) expect(JSON.stringify([sim.logs, written])).not.toContain(text);
 });
+
+test("a Node that registered while its launch was cut short is found at the binding, not at the next sweep", async () => {
+  const { sim, cluster } = await simulate({ bootSeconds: 3 });
+  const stop = sim.intercept(async ({ label, invocation }, proceed) => {
+    const reply = await proceed();
+    if (label !== "ec2:CreateFleet") return reply;
+    stop();
+    invocation.kill();
+    return new Promise(() => {});
+  });
+  cluster.apply(machineClass(), machineDeployment({ replicas: 1 }));
+  await sim.until(() => cluster.machines.list()[0]?.spec.providerID);
+  expect(cluster.readyNodes()).toHaveLength(1);
+  expect(await sim.until(() => cluster.machines.list()[0].status.phase === "Running")).toBeLessThan(3000);
+});

@@ -56,11 +56,11 @@ export const workerScenarios: Record<string, Scenario> = {
   },
   // No search can find the instance before the launch is replayed, so only the client token keeps it single.
   "create while reads lag": {
-    options: { behaviour: { readLagMs: 50_000 } },
     crashesAt: /CreateFleet|machinelaunches/,
     given: [machineClass(), oneMachine()],
     launches: 2,
     async play(sim, cluster) {
+      sim.aws.behaviour.readLagMs = 280_000;
       cluster.deployments.patch("workers", { spec: { replicas: 2 } });
       await sim.until(runsOnly(cluster, 2));
     },
