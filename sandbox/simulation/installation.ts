@@ -1,6 +1,8 @@
+import { permissions } from "../../examples/warm-pool/permissions.ts";
 import { synthesize } from "../../infra/synthesize.ts";
 import { DEFAULT_NAMESPACE } from "../../lib/api/names.ts";
 import { manifestsFor } from "../../lib/cli/manifests.ts";
+import type { DroverConfig } from "../../lib/config/schema.ts";
 import { home, imageParameter } from "../aws/index.ts";
 import type { Place, SimulatedAws } from "../aws/types.ts";
 import type { ApiServer } from "../kube/index.ts";
@@ -30,6 +32,8 @@ export interface ClusterSetting extends Partial<Place> {
   namespace?: string;
   control?: string;
   loops?: string;
+  /** Each but aws is added as the warm pool is, and needs a handler of its name. */
+  providers?: DroverConfig["clusters"][number]["providers"];
   paused?: boolean;
   /** False leaves out what `drover manifests` prints, until `install` is called. */
   installed?: boolean;
@@ -63,12 +67,16 @@ export function deploymentFor(settings: ClusterSetting[]): Deployment {
   const clusters = settings.map((setting) => {
     const { name, account, region, namespace, bearer } = siteOf(setting);
     const access = bearer ? { kubeconfigSecret: secretNameOf(name) } : { eks: { name } };
-    const { control, loops, paused } = setting;
-    return { name, account, region, namespace, access, control, loops, paused, nodeRoles: ["nodes"] };
+    const { control, loops, providers, paused } = setting;
+    return { name, account, region, namespace, access, control, loops, providers, paused, nodeRoles: ["nodes"] };
   });
   const key = JSON.stringify(clusters);
   const config = { name: INSTALLATION, ...home, clusters, imageParameters: [imageParameter] };
-  const deployment = deployments.get(key) ?? readStacks(synthesize(config));
+  const added = clusters
+    .flatMap(({ providers = [] }) => providers.map((each) => (typeof each === "string" ? each : each.name)))
+    .filter((name) => name !== "aws")
+    .map((name) => [name, { entry: "examples/warm-pool/handler.ts", permissions }]);
+  const deployment = deployments.get(key) ?? readStacks(synthesize(config, { providers: Object.fromEntries(added) }));
   deployments.set(key, deployment);
   return deployment;
 }
