@@ -38,7 +38,7 @@ export const inventoryLoop: Loop = {
     { scope: "namespace", kind: MachineClasses, verbs: ["list"] },
     { scope: "namespace", kind: MachineSets, verbs: ["list"] },
     { scope: "namespace", kind: Leases, verbs: ["get", "patch"] },
-    { scope: "workload", kind: Nodes, verbs: ["get", "list", "delete"] },
+    { scope: "workload", kind: Nodes, verbs: ["get", "list", "patch", "delete"] },
   ],
 };
 

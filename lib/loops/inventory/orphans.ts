@@ -3,6 +3,7 @@ import { ANNOTATION, instanceIdOf } from "../../api/names.ts";
 import type { Instance } from "../../drivers/contract.ts";
 import { Leases, type Node } from "../../kube/kinds.ts";
 import type { Step } from "../../runtime/step.ts";
+import { markForClearing } from "../machine/claim.ts";
 import { cloudOf } from "../shared/driver.ts";
 import { readHeartbeat } from "../shared/heartbeat.ts";
 import { jsonAnnotation } from "../shared/managed.ts";
@@ -79,6 +80,7 @@ export async function collectOrphans(step: Step, orphans: Instance[], nodes: Nod
   if (plan.report.length > 0)
     tell("OrphanSpared", plan.report, "no Machine has these instances, but their Nodes are Ready");
   for (const instance of plan.terminate) {
+    await markForClearing(step, nodesByInstance(nodes)(instance.providerID));
     await driver.deleteMachine({ providerID: instance.providerID, lastKnownState: instance.lastKnownState }, context);
     tell("OrphanTerminated", [instance], "terminated an instance that has no Machine and no Ready Node");
   }

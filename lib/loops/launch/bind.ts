@@ -7,6 +7,7 @@ import { asDriverError } from "../../drivers/reactions.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { iso } from "../../runtime/clock.ts";
 import type { Step } from "../../runtime/step.ts";
+import { markForClearing } from "../machine/claim.ts";
 import { cloudOf } from "../shared/driver.ts";
 import { findNode, isNodeReady } from "../shared/nodes.ts";
 import { nameOf, PARALLEL } from "../shared/objects.ts";
@@ -72,6 +73,7 @@ export async function discard(step: Step, providerID: string): Promise<boolean> 
   if (named.length > 0) return true;
   const node = await findNode(step.workload, providerID, { amongUnclaimed: true });
   if (node && (isNodeReady(node) || node.metadata.annotations?.[ANNOTATION.retained])) return true;
+  await markForClearing(step, node);
   try {
     await driver.deleteMachine({ providerID }, context);
     step.log.warn("terminated a launch's spare instance", { providerID });

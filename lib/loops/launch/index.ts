@@ -32,7 +32,7 @@ export const launchLoop: Loop = {
     { scope: "kube-system", kind: Secrets, verbs: ["create"] },
     { scope: "kube-public", kind: ConfigMaps, verbs: ["get"], names: ["cluster-info"] },
     { scope: "workload", kind: ServiceCIDRs, verbs: ["get"] },
-    { scope: "workload", kind: Nodes, verbs: ["list"] },
+    { scope: "workload", kind: Nodes, verbs: ["list", "patch"] },
   ],
   interests: [
     interest({

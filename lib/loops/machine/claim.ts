@@ -30,6 +30,12 @@ export async function claimNode(step: Step, name: string): Promise<Outcome> {
   return DONE;
 }
 
+/** For the Node of an instance that is about to be terminated without a Machine: the sweep clears those so labelled. */
+export async function markForClearing(step: Step, node: Node | undefined): Promise<void> {
+  if (!node || labelOf(node, LABEL.provider)) return;
+  await step.workload.patch(Nodes, node, { metadata: { labels: { [LABEL.provider]: cloudOf(step).driver.name } } });
+}
+
 /** Deletes a Node once its instance is known to be gone for good. */
 export async function clearIfStale(step: Step, node: Node): Promise<void> {
   const { providerID } = node.spec;

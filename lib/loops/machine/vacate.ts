@@ -51,12 +51,11 @@ export async function vacate(step: Step, tracked: Tracked, node: Node): Promise<
   if (!tracked.machine.status.deletion?.drainedAt) {
     const balancers = await leaveLoadBalancers(step, tracked, startedAt);
     const first = held ?? launchFirst(tracked.machine, step.now()) ?? balancers;
-    const timeout = millisOf(tracked.machine.spec.drainTimeout);
     const { interruption } = tracked.machine.status;
     const pods = await drainOnce(step, node, {
       startedAt,
       mayEvict: !first,
-      timeoutAt: timeout > 0 && !first ? startedAt + timeout : undefined,
+      timeoutAt: first ? undefined : timeoutOf(tracked.machine),
       deadline: isWarned(tracked.machine) ? timeOf(interruption?.deadline ?? interruption?.noticedAt) : undefined,
     });
     // Pods are not watched, so a drain is checked on: often at first, when most end.
@@ -73,6 +72,13 @@ export async function vacate(step: Step, tracked: Tracked, node: Node): Promise<
   if (volumes.length === 0) return held;
   const message = `waiting until ${iso(detachBy)} for ${listed(volumes)} to detach`;
   return { reason: "WaitingForVolumes", message, at: detachBy, every: 5000 };
+}
+
+/** Budgets get the whole of drainTimeout, from when evictions could begin. Until it is deleted, only a deadline ends them. */
+function timeoutOf({ metadata, spec, status: { deletion } }: Machine): number | undefined {
+  const timeout = millisOf(spec.drainTimeout);
+  const moments = [metadata.deletionTimestamp, deletion?.drainStartedAt, deletion?.leftLoadBalancersAt];
+  return timeout > 0 && metadata.deletionTimestamp ? Math.max(...moments.map(timeOf)) + timeout : undefined;
 }
 
 async function markOnce(

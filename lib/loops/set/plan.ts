@@ -56,8 +56,9 @@ export function planSet(view: SetView): SetPlan {
 
   // A set that already has more than it should replaces nothing: it only shrinks.
   const broken = [
+    // An old set under OnDelete leaves the place of one that never joined to the new template, which may be the cure.
     ...joins.replace
-      .filter((machine) => !successors.includes(machine))
+      .filter((machine) => !successors.includes(machine) && !set.spec.shrinking)
       .map((machine) => inPlaceOf(machine, "JoinFailed")),
     ...repairs.repair.filter((machine) => !onTrial.has(machine)).map((machine) => inPlaceOf(machine, "Unhealthy")),
   ];

@@ -74,13 +74,18 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     Object.assign(member, serves ? { servingSince: now(), servingUntil: FOREVER } : { servingUntil: now() });
   }
 
-  /** A draining machine counts while it is a rollout that removed it, and no edit of the spec. */
-  function surgeOf(fleet: Fleet): number {
+  /**
+   * A draining machine counts while it is a rollout that removed it, and no edit of the spec. A rollback is such an edit:
+   * the set that it returns to grows again without waiting for its own machines to drain.
+   */
+  function surgeOf(fleet: Fleet, { metadata: created }: Machine): number {
+    const regrows = created.annotations?.[ANNOTATION.replaces] === undefined && created.labels?.[LABEL.set];
     const { replicas } = fleet.deployment.spec;
     let count = 0;
     for (const { machine, isGone, isRepaired, takenUnder } of fleet.members.values()) {
       const instance = instanceOf(machine);
       if (isGone || isRepaired || (instance && (!isUp(instance) || instance.warning))) continue;
+      if (machine.metadata.deletionTimestamp && machine.metadata.labels?.[LABEL.set] === regrows) continue;
       if (!machine.metadata.deletionTimestamp || takenUnder?.every((spec) => spec.replicas === replicas)) count++;
     }
     return count;
@@ -130,14 +135,15 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
       violate("availability", `deleting ${name} left ${available} available of the ${floor} needed`);
   }
 
-  function checkCeiling(fleet: Fleet, { metadata }: Machine): void {
+  function checkCeiling(fleet: Fleet, created: Machine): void {
+    const { metadata } = created;
     // Launching first takes one machine more, even where the surge is nothing.
     const least = [...fleet.members.values()].some((member) => launchedFirst(fleet, member.machine)) ? 1 : 0;
     const ceilings = specsSince(fleet, fleet.withinAt).map((spec) =>
       Math.max(boundsOf(spec).ceiling, spec.replicas + least),
     );
     const ceiling = Math.max(...ceilings);
-    const count = surgeOf(fleet);
+    const count = surgeOf(fleet, created);
     if (count > ceiling) violate("surge", `creating ${metadata.name} made ${count} machines, of at most ${ceiling}`);
   }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { home, images, namesOf, simulateWorkers } from "../support/index.ts";
+import { home, images, namesOf, simulate, simulateWorkers } from "../support/index.ts";
 
 const ids = (cluster) => cluster.instances().map(({ id }) => id);
 const orphanIn = ({ sim, cluster }, tags = {}) =>
@@ -111,4 +111,14 @@ test("a stale Node that holds a new instance's name is cleared, and never taken 
   expect(cluster.machines.list()[0].status.nodeRef).toBeUndefined();
   await sim.converge();
   expect(cluster.nodes.get(name).spec.providerID).toBe(providerID);
+});
+
+test("an orphan that is collected takes its Node along", async () => {
+  const { sim, cluster } = await simulate({ bootSeconds: 3 });
+  const tags = { "drover.io/installation": "drover", "drover.io/cluster": "demo", "drover.io/provider": "aws" };
+  const orphan = sim.ec2.launch(home, { tags });
+  await sim.until(() => cluster.readyNodes().length === 1);
+  sim.ec2.stop(orphan.id);
+  await sim.until(() => cluster.nodes.list().length === 0, "15m");
+  expect(orphan.state).toBe("terminated");
 });

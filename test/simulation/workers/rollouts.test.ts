@@ -1,6 +1,14 @@
 import { expect, test } from "vitest";
 import { CustomResourceDefinitions } from "../../../lib/kube/kinds.ts";
-import { conditionOf, images, machineDeployment, namesOf, simulateWorkers } from "../support/index.ts";
+import {
+  conditionOf,
+  images,
+  machineClass,
+  machineDeployment,
+  namesOf,
+  simulate,
+  simulateWorkers,
+} from "../support/index.ts";
 
 const setImage = (cluster, image) => cluster.classes.patch("general", { spec: { providerSpec: { image } } });
 const edit = (cluster, spec) => cluster.deployments.patch("workers", { spec });
@@ -232,4 +240,14 @@ test("a deployment that would take the cluster past its limit is refused at once
     "replicas: the cluster would have 5001 machines, and the limit is 5000",
   );
   expect(cluster.machines.list()).toHaveLength(3);
+});
+
+test("under OnDelete, machines of an image that never joins give way to the corrected class", async () => {
+  const { sim, cluster } = await simulate();
+  const spec = { strategy: { type: "OnDelete" }, template: { spec: { creationTimeout: "1m" } } };
+  cluster.apply(machineClass({ providerSpec: { image: images.bad } }), machineDeployment(spec));
+  await sim.run("30s");
+  cluster.apply(machineClass());
+  await sim.converge("5m");
+  expect(cluster.instances().map(({ image }) => image)).toEqual([images.first, images.first, images.first]);
 });
