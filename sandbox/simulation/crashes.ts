@@ -66,6 +66,6 @@ export async function playScenario(
 }
 
 function awaitsRedelivery({ world }: Simulation): boolean {
-  const queues = ["core", "aws", "aws-events", "timer"].flatMap((name) => world.queuesOf(name));
+  const queues = ["core", "aws", "warm-pool", "aws-events", "timer"].flatMap((name) => world.queuesOf(name));
   return queues.some((queue) => queue.messages().some(({ receiveCount }) => receiveCount > 0));
 }

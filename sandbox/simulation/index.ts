@@ -135,7 +135,7 @@ export async function createSimulation(options: SimulationOptions = {}): Promise
     aws,
     deployment,
     seed,
-    handlers: { ...handlers, ...options.handlers },
+    handlers: Object.assign({}, handlers, ...topics.map((topic) => topic.handlers), options.handlers),
     kubeTransport: createNetwork({ aws, clusters, accessEntries: () => world.accessEntries() }),
     intercept: createWire({ clock, dice: createDice(seed, "wire"), latencies, clusters, hooks, onCall }),
     log(line) {

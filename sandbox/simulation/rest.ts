@@ -4,6 +4,7 @@ import { Secrets } from "../../lib/kube/kinds.ts";
 import type { SimulatedAws } from "../aws/types.ts";
 import { exists, type SimulatedCluster } from "./cluster.ts";
 import type { Ledger } from "./invariants/bindings.ts";
+import { isPutAway } from "./invariants/observer.ts";
 import { isReady } from "./nodes.ts";
 import { topics } from "./topics/index.ts";
 
@@ -70,7 +71,7 @@ export function* differences(cluster: SimulatedCluster, aws: SimulatedAws): Gene
 /** What Drover made and nothing needs any more. */
 export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Ledger): Generator<string> {
   const held = new Set(cluster.machines.list().map(({ spec }) => spec.providerID));
-  for (const instance of cluster.instances()) {
+  for (const instance of cluster.instances().filter((each) => !isPutAway(each))) {
     const isOnlyReported = ledger.isAbandoned(instance) && isReady(cluster.nodeOf(instance));
     const isStrangers = [TAG.installation, TAG.provider].some((tag) => instance.tags[tag] === STRANGER);
     if (!held.has(instance.providerID) && !isStrangers && !isOnlyReported && !ledger.isRetained(instance)) {

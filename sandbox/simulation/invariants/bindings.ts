@@ -2,7 +2,7 @@ import type { Machine } from "../../../lib/api/machine.ts";
 import type { MachineLaunch } from "../../../lib/api/machine-launch.ts";
 import { ANNOTATION, instanceIdOf, TAG } from "../../../lib/api/names.ts";
 import type { Instance } from "../../aws/types.ts";
-import { isUp, type Observer, onWrite } from "./observer.ts";
+import { isPooled, isUp, type Observer, onWrite } from "./observer.ts";
 
 export interface Ledger {
   /** The Machine that has or had this instance, as it last was. */
@@ -29,7 +29,9 @@ export function checkBindings({ aws, cluster, now, violate }: Observer): Ledger 
   function pair({ name, uid }: { name: string; uid: string }, providerID: string): void {
     const id = instanceIdOf(providerID);
     const otherInstance = instanceByMachine.get(uid) ?? id;
-    const otherMachine = machineByInstance.get(id) ?? { name, uid };
+    const last = machineByInstance.get(id) ?? { name, uid };
+    const isReused = isPooled(aws.ec2.instance(id)) && cluster.machines.get(last.name)?.metadata.uid !== last.uid;
+    const otherMachine = isReused ? { name, uid } : last;
     if (otherInstance !== id) fail(`${name} was given ${id} after ${otherInstance}`);
     if (otherMachine.uid !== uid) fail(`${id} was given to ${name} after ${otherMachine.name}`);
     instanceByMachine.set(uid, id);

@@ -1,5 +1,6 @@
 import type { KubeObject } from "../../../lib/api/common.ts";
 import type { Machine } from "../../../lib/api/machine.ts";
+import { TAG } from "../../../lib/api/names.ts";
 import type { Node } from "../../../lib/kube/kinds.ts";
 import type { Instance, SimulatedAws } from "../../aws/types.ts";
 import type { ApiServer, Collection } from "../../kube/index.ts";
@@ -79,6 +80,12 @@ export function onWrite<N extends Name>(
 
 export const isUp = (instance: Instance | undefined): boolean =>
   instance?.state === "pending" || instance?.state === "running";
+
+/** It belongs to a warm pool: Drover stops it where it would terminate another, and a later Machine may get it. */
+export const isPooled = (instance: Instance | undefined): boolean => instance?.tags[TAG.provider] === "warm-pool";
+
+/** It is as its Machine must leave it. */
+export const isPutAway = (instance: Instance): boolean => isPooled(instance) && instance.state === "stopped";
 
 /** Drover has been told that the instance is going, or has gone. */
 export const isDoomedOnRecord = ({ status }: Machine): boolean =>

@@ -4,10 +4,15 @@ import { type Observer, onWrite } from "./observer.ts";
 /** Whatever is done in one cluster's name touches only what is that cluster's. */
 export function checkTenancy({ aws, cluster, violate }: Observer, installation: string): void {
   const fail = (message: string): void => violate("tenancy", message);
-  const isOurs = (id: string): boolean => {
+  const isOurs = (id: string, providers = ["aws", "warm-pool"]): boolean => {
     const { tags, account, region } = aws.ec2.instance(id) ?? {};
     const isTagged = tags?.[TAG.cluster] === cluster.name && tags[TAG.installation] === installation;
-    return isTagged && tags[TAG.provider] === "aws" && account === cluster.account && region === cluster.region;
+    return (
+      isTagged &&
+      providers.includes(tags[TAG.provider] ?? "") &&
+      account === cluster.account &&
+      region === cluster.region
+    );
   };
 
   aws.onCall(({ service, action, input, caller, write, error }) => {
@@ -16,7 +21,8 @@ export function checkTenancy({ aws, cluster, violate }: Observer, installation: 
       fail(`${action} was called for ${cluster.name} in ${caller.account} ${caller.region}`);
     }
     const ids = error ? [] : (JSON.stringify(input).match(/(?<=")i-[0-9a-f]{17}(?=")/g) ?? []);
-    for (const id of ids) if (!isOurs(id)) fail(`${action} changed ${id}, which is not ${cluster.name}'s`);
+    const provider = caller.roleArn.split("-provider-")[1] ?? "";
+    for (const id of ids) if (!isOurs(id, [provider])) fail(`${action} changed ${id}, which is not ${cluster.name}'s`);
   });
 
   aws.ec2.onInstance((change, { id, cluster: owner, ended }) => {
@@ -26,7 +32,7 @@ export function checkTenancy({ aws, cluster, violate }: Observer, installation: 
   });
 
   onWrite(cluster, "machines", ({ object: { metadata, spec }, before, byDrover }) => {
-    if (!byDrover || !spec.providerID || before?.spec.providerID) return;
+    if (!byDrover || !spec.providerID || spec.providerID.startsWith("memory:") || before?.spec.providerID) return;
     if (!isOurs(instanceIdOf(spec.providerID))) fail(`${metadata.name} was bound to a stranger, ${spec.providerID}`);
   });
 

@@ -6,7 +6,7 @@ import type { Instance } from "../../aws/types.ts";
 import { exists } from "../cluster.ts";
 import { isReady } from "../nodes.ts";
 import type { Ledger } from "./bindings.ts";
-import { isUp, type Observer, onWrite } from "./observer.ts";
+import { isPooled, isPutAway, isUp, type Observer, onWrite } from "./observer.ts";
 
 const NOT_READY_SKIPS_DRAIN_MS = 300_000;
 /** How much sooner than its grace period needs a pod may be deleted ahead of a provider's deadline. */
@@ -58,8 +58,10 @@ export function checkTerminations({ aws, cluster, now, staleMs, violate }: Obser
   const wasStopped = new Set<Instance>();
   aws.ec2.onInstance((change, instance) => {
     if (instance.cluster !== cluster.name) return;
-    if (change === "stopped") wasStopped.add(instance);
-    if (change !== "terminated" || typeof instance.ended?.by !== "object") return;
+    const isByDrover = typeof instance.ended?.by === "object";
+    if (change === "started" && isPooled(instance)) wasStopped.delete(instance);
+    if (change === "stopped" && !isByDrover) wasStopped.add(instance);
+    if (!isByDrover || (change !== "terminated" && change !== "stopped")) return;
     const node = wasStopped.has(instance) ? undefined : cluster.nodeOf(instance);
     const holder = ledger.holderOf(instance);
     const wasInHand = holder?.machine.metadata.deletionTimestamp && isRecent(holder.goneAt);
@@ -74,7 +76,7 @@ export function checkTerminations({ aws, cluster, now, staleMs, violate }: Obser
 
   onWrite(cluster, "machines", ({ object: { metadata, spec }, isGone, byDrover }) => {
     const instance = aws.ec2.instance(instanceIdOf(spec.providerID ?? ""));
-    if (!isGone || !byDrover || instance?.cluster !== cluster.name || !exists(instance)) return;
+    if (!isGone || !byDrover || instance?.cluster !== cluster.name || !exists(instance) || isPutAway(instance)) return;
     const isItsOwn = ledger.holderOf(instance)?.machine.metadata.uid === metadata.uid;
     if (isItsOwn && !ledger.isRetained(instance))
       fail(`${metadata.name} was let go while ${instance.id} is ${instance.state}`);

@@ -40,7 +40,9 @@ export async function runSeed(
   const schedule = scheduleOf(seed);
   const sim = await createSimulation({
     seed,
-    clusters: dice.pick(TOPOLOGIES).map((cluster) => ({ ...cluster, loops: schedule?.loops })),
+    clusters: dice
+      .pick(TOPOLOGIES)
+      .map((cluster) => ({ ...cluster, loops: schedule?.loops, providers: schedule?.providers })),
     behaviour: quirksOf(seed),
     bootSeconds: dice.pick([3, 15, 40]),
     ...options,

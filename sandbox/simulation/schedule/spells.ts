@@ -44,7 +44,7 @@ const reaching =
 
 const isKube = (call: Call): boolean => call.kind === "kube";
 const isStepWrite = ({ write, invocation }: Call): boolean =>
-  write && ["core", "aws"].includes(invocation.functionName);
+  write && ["core", "aws", "warm-pool"].includes(invocation.functionName);
 const answering = (code: number, reason: string) => (): Hook => async () =>
   refusal(new ApiFailure(code, reason, "injected"));
 const losingReply = (): Hook => async (call, proceed) => {
@@ -70,7 +70,11 @@ export const spells: Record<string, Spell> = {
   },
 
   "lost replies": meddling(({ write }) => write, losingReply),
-  "lost launch replies": meddling(({ label }) => label === "ec2:CreateFleet", losingReply, [0.5, 1]),
+  "lost launch replies": meddling(
+    ({ label }) => /^ec2:(CreateFleet|StartInstances)$/.test(label),
+    losingReply,
+    [0.5, 1],
+  ),
   crashes: meddling(
     ({ write }) => write,
     ({ dice }) =>

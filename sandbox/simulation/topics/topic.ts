@@ -2,6 +2,7 @@ import type { SimulatedAws } from "../../aws/types.ts";
 import type { Fields } from "../../kube/objects.ts";
 import type { SimulatedCluster } from "../cluster.ts";
 import type { Simulation, SimulationOptions } from "../index.ts";
+import type { ClusterSetting } from "../installation.ts";
 import type { Observer } from "../invariants/observer.ts";
 import type { Incident, Stage } from "../schedule/stage.ts";
 
@@ -26,6 +27,8 @@ export interface Scenario {
 export interface Schedule {
   /** The `loops` of both clusters. Default: `*`. */
   loops?: string;
+  /** The `providers` of both clusters. Default: aws. */
+  providers?: ClusterSetting["providers"];
   /** Runs for each cluster, once its workers are applied. */
   begin?(stage: Stage): void;
   /** Half of the seed's incidents are drawn from these. */
@@ -40,6 +43,8 @@ export interface Schedule {
 export interface Topic {
   scenarios: Record<string, Scenario>;
   schedule?: Schedule;
+  /** The functions of the providers that it adds. */
+  handlers?: SimulationOptions["handlers"];
   /** Runs for each cluster of every simulation: plays the topic's part of the world, and holds it to its invariants. */
   watch?(observer: Observer): void;
   /** Each way in which the cluster is not yet as it is declared. Runs often, in every simulation. */
