@@ -78,11 +78,18 @@ const upgrade = z
       .max(16_384)
       .optional()
       .describe("A shell script that runs on the host, with the request in DROVER_UPGRADE_TO."),
-    document: z.string().min(1).max(2048).optional().describe("A command document of the provider, such as SSM's."),
+    document: z
+      .string()
+      .min(1)
+      .max(2048)
+      .optional()
+      .describe("An SSM document, or another provider's, with the parameter upgradeTo."),
     drain: z.boolean().default(true).describe("Whether the node is drained first."),
-    timeout: duration.default("15m").describe("How long one attempt may take."),
+    timeout: duration.default("15m").describe("How long the command may run, and then the Node take to show it."),
+    maxAttempts: z.int32().min(1).max(10).default(3).describe("How often a command that fails is tried."),
   })
   .meta(cel({ rule: "has(self.script) != has(self.document)", message: "set exactly one of script and document" }));
+export type UpgradeSettings = z.infer<typeof upgrade>;
 
 export const classSpec = z.object({
   provider: providerName

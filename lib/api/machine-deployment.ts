@@ -2,6 +2,7 @@ import { z } from "zod";
 import { cel, count, intOrPercent, type Kind, objectMeta, timestamp } from "./common.ts";
 import { carePolicy, fleetSpec, fleetStatus, selectorRules } from "./fleet.ts";
 import { API_VERSION } from "./names.ts";
+import { rolloutStatus } from "./upgrade-status.ts";
 
 const isZero = (field: string): string => `(type(self.${field}) == int ? self.${field} == 0 : self.${field} == '0%')`;
 
@@ -66,6 +67,7 @@ export const machineDeployment = z.object({
       progressedAt: timestamp.optional().describe("When a rollout last moved; the progress deadline counts from here."),
       scaledTo: count.optional().describe("The replicas that were last acted on."),
       scalingDown: z.array(z.string()).optional().describe("Marked Machines that a scale-down has yet to remove."),
+      upgrade: rolloutStatus.optional().describe("How the last in-place upgrade goes, or went."),
       rollback: z
         .object({
           revision: count.describe("The revision that was asked for."),

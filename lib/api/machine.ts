@@ -17,6 +17,7 @@ import {
 import { launchStatus } from "./launch-status.ts";
 import { classSpec } from "./machine-class.ts";
 import { API_VERSION } from "./names.ts";
+import { upgradeStatus } from "./upgrade-status.ts";
 
 const hooks = z
   .array(
@@ -175,6 +176,7 @@ export const machine = z.object({
       kubeletVersion: z.string().optional().describe("The version that the Node reports."),
       addresses: z.array(address).optional().describe("The Node's addresses."),
       interruption: interruption.optional().describe("The gravest notice about the instance."),
+      upgrade: upgradeStatus.optional().describe("How the last in-place upgrade goes, or went."),
       impairedSince: timestamp.optional().describe("Since when the instance fails the provider's status checks."),
       launch: launchStatus.optional().describe("How launching goes, for a Machine that is in no set."),
       deletion: z

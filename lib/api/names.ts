@@ -51,12 +51,20 @@ export const ANNOTATION = {
   adopting: "drover.io/adopting",
   /** On the heartbeat's Lease: the installation and cluster whose sweep writes it. */
   identity: "drover.io/identity",
+  upgradeTo: "drover.io/in-place-upgrade-to",
+  upgradeStatus: "drover.io/in-place-upgrade-status",
+  upgradeRelease: "drover.io/in-place-upgrade-release",
+  /** On a Machine: the request that its owner has handed to it. On a launch: the one that its Machines start with. */
+  upgradeAssigned: "drover.io/in-place-upgrade-assigned",
+  /** On a Node that an upgrade cordoned, and so will uncordon. */
+  upgradeCordon: "drover.io/in-place-upgrade-cordon",
   schemaRevision: "drover.io/schema-revision",
   autoscalerRevision: "machinedeployment.clusters.x-k8s.io/revision",
 } as const;
 
 export const TAINT = {
   interrupted: "drover.io/interrupted",
+  upgrading: "drover.io/upgrading",
 } as const;
 
 export const TAG = {

@@ -16,6 +16,7 @@ export interface Identity {
   group?: string;
 }
 
+const VERSION: KubeResponse = { status: 200, body: JSON.stringify({ major: "1", minor: "34", gitVersion: "v1.34.3" }) };
 const NO_SUCH_PATH: KubeResponse = { status: 404, body: "404 page not found\n" };
 
 export const refusal = (failure: ApiFailure): KubeResponse => ({
@@ -106,7 +107,8 @@ export function createTransports(store: Store, watches: Set<() => void>): (ident
     }
 
     return {
-      request: async (request) => serve(request, (call) => answer(call, request, user)),
+      request: async (request) =>
+        request.path === "/version" ? VERSION : serve(request, (call) => answer(call, request, user)),
       stream: (request, onLine) =>
         new Promise((resolve, reject) => {
           const { signal } = request;

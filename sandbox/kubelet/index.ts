@@ -3,7 +3,7 @@ import { hasStatus } from "../../lib/kube/errors.ts";
 import type { Node } from "../../lib/kube/kinds.ts";
 import { watch } from "../../lib/kube/watch.ts";
 import { sleep, systemClock } from "../../lib/runtime/clock.ts";
-import { heartbeat, register, report } from "./node.ts";
+import { heartbeat, register, report, reportVersion } from "./node.ts";
 import { awaitExit, type KubeletPod, KubeletPods, needsStart, removePod, startPod } from "./pods.ts";
 import { type NodeHost, nodeFor, silentConditions } from "./registration.ts";
 import { persist, type Uplink } from "./requests.ts";
@@ -11,6 +11,8 @@ import { persist, type Uplink } from "./requests.ts";
 /** All the kubelets of one cluster. They share one watch of pods, so each costs only the renewals of its lease. */
 export interface Kubelets {
   boot(host: NodeHost): void;
+  /** The kubelet comes back with the host's version, and its pods run on. One that hangs stays silent. */
+  restart(host: NodeHost): void;
   /** The host is down, or soon will be. Its Node and its pods stay as they are. */
   silence(providerID: string): void;
   /** As `silence`, and its Node is NotReady by the time that this resolves. */
@@ -87,6 +89,13 @@ export function startKubelets(uplink: Uplink, bootSeconds: number): Kubelets {
       const life = new AbortController();
       setMaxListeners(0, life.signal);
       kubelets.set(host.providerID, { life, registered: join(host, life.signal) });
+    },
+    restart({ providerID, kubeletVersion }) {
+      const kubelet = kubelets.get(providerID);
+      void kubelet?.registered.then(
+        (node) =>
+          node && persist(uplink, kubelet.life.signal, () => reportVersion(uplink, node.metadata.name, kubeletVersion)),
+      );
     },
     async hang(providerID) {
       const kubelet = kubelets.get(providerID);

@@ -30,6 +30,12 @@ export async function report(uplink: Uplink, name: string, conditions: NodeCondi
   await send(uplink, "PATCH", `${objectPath(Nodes, undefined, name)}/status`, { status: { conditions } });
 }
 
+export async function reportVersion(uplink: Uplink, name: string, kubeletVersion: string | undefined): Promise<void> {
+  await send(uplink, "PATCH", `${objectPath(Nodes, undefined, name)}/status`, {
+    status: { nodeInfo: { kubeletVersion } },
+  });
+}
+
 /** Renews the Node's lease until the signal aborts or the Node is deleted. A kubelet registers only once. */
 export async function heartbeat(uplink: Uplink, { metadata: { name, uid } }: Node, signal: AbortSignal): Promise<void> {
   const lease = {

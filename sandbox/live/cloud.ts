@@ -37,7 +37,10 @@ export interface SandboxState extends CloudState {
 
 export type Ec2Action = Exclude<MachineAction, "hang">;
 
-export type HostListener = (change: "up" | "down", host: NodeHost & { cluster: string | undefined }) => void;
+export type HostListener = (
+  change: "up" | "down" | "upgraded",
+  host: NodeHost & { cluster: string | undefined },
+) => void;
 
 /** The AWS of a sandbox, with Drover deployed to it: the simulated one, or an emulator. */
 export interface Cloud {

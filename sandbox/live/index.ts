@@ -104,6 +104,7 @@ async function assemble(options: SandboxOptions, defer: (step: () => unknown) =>
   await cloud.start(planes, (change, host) => {
     const kubelets = clusters.find(({ name }) => name === host.cluster)?.kubelets;
     if (change === "up") kubelets?.boot(host);
+    else if (change === "upgraded") kubelets?.restart(host);
     else kubelets?.silence(host.providerID);
   });
   await log.watching(

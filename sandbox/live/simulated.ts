@@ -57,6 +57,7 @@ export async function simulatedCloud(options: CloudOptions): Promise<Cloud> {
       aws.ec2.onInstance((change, instance) => {
         if (change !== "launched") onHost(change === "started" ? "up" : "down", instance);
       });
+      aws.commands.onKubeletRestart((instance) => onHost("upgraded", instance));
       world.start();
     },
 

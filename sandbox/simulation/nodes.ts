@@ -8,6 +8,7 @@ import { healthyConditions, nodeFor, silentConditions } from "../kubelet/registr
 /** How long the controller manager lets a kubelet be silent. */
 const MONITOR_GRACE_MS = 50_000;
 const REGISTER_RETRY_MS = 7000;
+const RESTART_MS = 1000;
 const LIFECYCLE = "node-controller";
 const UNREACHABLE = "node.kubernetes.io/unreachable";
 const UNSCHEDULABLE = "node.kubernetes.io/unschedulable";
@@ -86,6 +87,9 @@ export function runKubelets({ api, aws, joins, bootMs }: KubeletOptions): Kubele
     hosts.set(name, instance);
     if (!own) nodes.create({ ...manifest }, "kubelet");
     else if (!isReady(own)) putConditions(name, healthyConditions(clock.now()), "kubelet");
+    if (own && own.status.nodeInfo?.kubeletVersion !== instance.kubeletVersion) {
+      nodes.patchStatus(name, { nodeInfo: { kubeletVersion: instance.kubeletVersion } }, "kubelet");
+    }
     if (hasJoined) announce("back", instance);
   }
 
@@ -98,6 +102,10 @@ export function runKubelets({ api, aws, joins, bootMs }: KubeletOptions): Kubele
     if (change === "started") return next(instance, bootMs(), register);
     announce("down", instance);
     next(instance, MONITOR_GRACE_MS, markSilent);
+  });
+
+  aws.commands.onKubeletRestart((instance) => {
+    if (joins(instance) && isUp(instance)) next(instance, RESTART_MS, register);
   });
 
   function wantedTaints(node: Node): NodeTaint[] {

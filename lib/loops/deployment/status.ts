@@ -13,6 +13,7 @@ import { availableAt } from "../shared/facts.ts";
 import { countsOf } from "../shared/fleet-status.ts";
 import { controllerOf, isDeleting, isOwnedBy, nameOf, nextOf, some, sum, timeOf } from "../shared/objects.ts";
 import { limitsOf } from "../shared/policy.ts";
+import { rolloutFindings } from "../upgrade-rollout/findings.ts";
 import type { DeploymentPlan, DeploymentView } from "./plan.ts";
 import { imageOf } from "./revisions.ts";
 import { currentRevision } from "./sets.ts";
@@ -52,19 +53,23 @@ export function statusOf(view: DeploymentView, plan: DeploymentPlan): { status: 
     counts.availableReplicas >= spec.replicas && sum(plan.tallies, ({ members }) => members.length) === spec.replicas;
   const isComplete = isFilled && oldLeft === 0 && plan.isRolling && !plan.creation;
   const progress = progressOf(view, plan, numbers, { isComplete, hasOld: oldLeft > 0 });
+  const upgrade = rolloutFindings(deployment.status.upgrade);
   // Lack of capacity is nobody's to fix, so it never stalls a rollout, however overdue.
   const stalled =
     plan.problem ??
+    upgrade.stalled ??
     ofSets("Stalled") ??
     (progress.finding?.reason === OVERDUE && !launching ? progress.finding : undefined);
 
   const summary = `${counts.availableReplicas} of ${spec.replicas} machines are available`;
   const isMoving = plan.isRolling && oldLeft > 0 && spec.strategy.type !== "OnDelete";
-  const isReady = isFilled && !isMoving && !plan.creation && plan.current !== undefined && !plan.problem;
+  const isReady =
+    isFilled && !isMoving && !plan.creation && plan.current !== undefined && !plan.problem && !upgrade.unready;
   const waiting: Explanation = stalled ??
     (plan.current ? undefined : { reason: "WaitingForClass", message: "waiting for the class to be checked" }) ??
     launching ??
-    (isMoving ? progress.finding : undefined) ?? { reason: "WaitingForMachines", message: summary };
+    (isMoving ? progress.finding : undefined) ??
+    upgrade.unready ?? { reason: "WaitingForMachines", message: summary };
   const hasMinimum = counts.availableReplicas >= spec.replicas - limitsOf(deployment).unavailable;
   const blocked = ofSets("RepairsBlocked");
 
@@ -78,6 +83,7 @@ export function statusOf(view: DeploymentView, plan: DeploymentPlan): { status: 
     plan.held && finding("RolloutHeld", true, plan.held.reason, plan.held.message),
     blocked && finding("RepairsBlocked", true, blocked.reason, blocked.message),
     imageFinding(view, plan),
+    upgrade.upgrading,
   ].filter((each) => each !== undefined);
 
   return {
@@ -88,6 +94,7 @@ export function statusOf(view: DeploymentView, plan: DeploymentPlan): { status: 
       scaledTo: spec.replicas,
       scalingDown: some(plan.scalingDown),
       rollback: plan.rollback,
+      upgrade: deployment.status.upgrade,
     },
     at: nextOf(now, [
       progress.deadline,

@@ -12,6 +12,7 @@ import { cloudOf } from "../shared/driver.ts";
 import { findNode, isNodeReady } from "../shared/nodes.ts";
 import { nameOf, PARALLEL } from "../shared/objects.ts";
 import { toMachine } from "../shared/targets.ts";
+import { assignmentOf } from "../upgrade/facts.ts";
 
 /** The launch's bindings, with each new instance paired with the next Machine that has none. Pairs never change. */
 export function pair({ status }: MachineLaunch, instances: Instance[]): Binding[] {
@@ -51,7 +52,11 @@ async function bind(step: Step, launch: MachineLaunch, binding: Binding, known?:
     [LABEL.capacityType]: capacityType,
     [LABEL.fallback]: preferred && capacityType && capacityType !== preferred ? "true" : undefined,
   };
-  const annotations = { [ANNOTATION.launchedAt]: iso(step.now()), [ANNOTATION.boundTo]: machine.metadata.uid };
+  const annotations = {
+    [ANNOTATION.launchedAt]: iso(step.now()),
+    [ANNOTATION.boundTo]: machine.metadata.uid,
+    [ANNOTATION.upgradeAssigned]: assignmentOf(launch),
+  };
   try {
     if (lastKnownState !== undefined) machine = await step.control.patchStatus(Machines, machine, { lastKnownState });
     await step.control.patch(Machines, machine, { metadata: { labels, annotations }, spec: { providerID } });

@@ -4,7 +4,8 @@ import { type ClassSnapshot, MachineClasses } from "../../api/machine-class.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { MAX_LAUNCH_SIZE, type MachineLaunch, MachineLaunches } from "../../api/machine-launch.ts";
 import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
-import { FINALIZER, LABEL } from "../../api/names.ts";
+import { ANNOTATION, FINALIZER, LABEL, TAINT } from "../../api/names.ts";
+import { mergeTaints } from "../../bootstrap/registration.ts";
 import { mergePatchBetween } from "../../kube/merge-patch.ts";
 import { randomHex } from "../../runtime/effects.ts";
 import type { Outcome, Step } from "../../runtime/step.ts";
@@ -15,6 +16,7 @@ import { cloudOf } from "../shared/driver.ts";
 import { isBound, isWarned } from "../shared/facts.ts";
 import { hashOf, isDeleting, isOwnedBy, nextOf, readOwner, timeOf } from "../shared/objects.ts";
 import { setNameOf, soon, toMachine, toSet } from "../shared/targets.ts";
+import { joinRequestOf } from "../upgrade-rollout/joining.ts";
 import { advance, type Progress } from "./advance.ts";
 import { explainLaunch } from "./explain.ts";
 import { canLaunch, type LaunchPlan, planLaunches, populationOf, type Waiting, waitingOf } from "./plan.ts";
@@ -110,9 +112,13 @@ async function start(
     },
     step.now(),
   );
+  const upgrade = joinRequestOf(deployment, set);
+  const annotations = upgrade === undefined ? undefined : { [ANNOTATION.upgradeAssigned]: upgrade };
+  const { taints } = template.nodeTemplate ?? {};
+  const nodeTaints = upgrade ? mergeTaints(taints ?? [], [{ key: TAINT.upgrading, effect: "NoSchedule" }]) : taints;
   const progress = plan.groups.map(async ({ offer, machines }) => {
     const draft = await step.control.create(MachineLaunches, {
-      metadata: { name: `launch-${randomHex(step.host, 8)}`, finalizers: [FINALIZER] },
+      metadata: { name: `launch-${randomHex(step.host, 8)}`, annotations, finalizers: [FINALIZER] },
       spec: {
         ...offer,
         provider: snapshot.provider,
@@ -120,7 +126,7 @@ async function start(
         class: snapshot,
         machines: machines.map(({ metadata }) => ({ name: metadata.name, uid: metadata.uid })),
         nodeLabels: template.nodeTemplate?.labels,
-        nodeTaints: template.nodeTemplate?.taints,
+        nodeTaints,
       },
     });
     return draft ? advance(step, draft) : { at: step.now() };

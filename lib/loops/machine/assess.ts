@@ -11,6 +11,7 @@ import { hasJoined, isDead, isDoomed, launchedAt } from "../shared/facts.ts";
 import { isNodeReady } from "../shared/nodes.ts";
 import { isDeleting } from "../shared/objects.ts";
 import { setNameOf } from "../shared/targets.ts";
+import { isBusy, isCordonedForUpgrade, isTaintedForUpgrade } from "../upgrade/facts.ts";
 import { judgeHealth, type Moment } from "./health.ts";
 
 export interface MachineView extends Moment {
@@ -64,7 +65,7 @@ export function assess(view: MachineView): Assessment {
 }
 
 function standingOf(view: MachineView): Standing {
-  const { machine, node, impostor, leaving, now, reachableSince } = view;
+  const { machine, impostor, leaving, now, reachableSince } = view;
   const instance = instanceIdOf(machine.spec.providerID ?? "");
   const { interruption } = machine.status;
 
@@ -98,7 +99,22 @@ function standingOf(view: MachineView): Standing {
     return { phase: "Provisioning", reason: "WaitingForNode", message, changesAt: expiry };
   }
 
+  return standingOfJoined(view);
+}
+
+function standingOfJoined(view: MachineView): Standing {
+  const { machine, node } = view;
+  const { upgrade } = machine.status;
+  // An upgrade restarts the kubelet, so health is not judged meanwhile, and its timeouts start afresh afterwards.
+  if (upgrade && isBusy(upgrade)) return { phase: "Upgrading", reason: "Upgrading", message: upgrade.message };
+
+  const stalled = upgrade?.state === "Failed" ? { reason: upgrade.reason, message: upgrade.message } : undefined;
   const { healthy, changesAt } = judgeHealth(machine, node, view);
-  if (!healthy.holds) return { phase: "Unhealthy", ...healthy, more: [healthy], changesAt };
-  return { phase: "Running", reason: "NodeReady", message: `Node ${node?.metadata.name} is Ready`, more: [healthy] };
+  const common = { more: [healthy], stalled };
+  if (!healthy.holds) return { phase: "Unhealthy", ...healthy, ...common, changesAt };
+  if (node && (isCordonedForUpgrade(node) || isTaintedForUpgrade(node))) {
+    const cause = stalled ?? { reason: "WaitingForUpgrade", message: "the Node takes no pods until it is upgraded" };
+    return { phase: "Upgrading", ...cause, ...common };
+  }
+  return { phase: "Running", reason: "NodeReady", message: `Node ${node?.metadata.name} is Ready`, ...common };
 }

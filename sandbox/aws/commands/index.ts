@@ -6,6 +6,7 @@ import type { Caller } from "../types.ts";
 import { createAgents, type Invocation, type Result } from "./agents.ts";
 import { createHosts, unwrap } from "./hosts.ts";
 import type { Commands, HostRun } from "./types.ts";
+import { createUpgrades } from "./upgrades.ts";
 
 export type * from "./types.ts";
 
@@ -30,9 +31,11 @@ const listInvocations = z.strictObject({
 /** SSM's Run Command. */
 export function createCommands(ec2: Ec2): { operations: Operations; commands: Commands } {
   const { clock } = ec2;
-  const timings = { registrationMs: 3000, deliveryMs: 300, readLagMs: 500 };
+  const timings = { registrationMs: 3000, deliveryMs: 300, upgradeMs: 1000, readLagMs: 500 };
   const documents = new Map([[SHELL, { parameters: ["commands", "executionTimeout"], steps: 1 }]]);
   const hosts = createHosts(ec2);
+  const upgrades = createUpgrades(ec2, timings);
+  hosts.handle(upgrades.handler);
   const agents = createAgents(ec2, hosts, timings);
 
   function programOf({
@@ -103,6 +106,7 @@ export function createCommands(ec2: Ec2): { operations: Operations; commands: Co
     commands: {
       timings,
       handle: hosts.handle,
+      onKubeletRestart: upgrades.onKubeletRestart,
       runs: hosts.runs,
       disconnect: agents.disconnect,
       restartAgent: agents.restartAgent,

@@ -40,6 +40,8 @@ export interface CommandTimings {
   registrationMs: number;
   /** From `SendCommand` to the host. */
   deliveryMs: number;
+  /** How long an upgrade's command runs. */
+  upgradeMs: number;
   /** Reads see each command, and its end, up to this much later, on top of the cloud's `readLagMs`. */
   readLagMs: number;
 }
@@ -50,6 +52,8 @@ export interface Commands {
   timings: CommandTimings;
   /** Returns what takes the handler away. */
   handle(handler: HostHandler): () => void;
+  /** Sees each upgrade that succeeds. The instance has its new `kubeletVersion` by then. */
+  onKubeletRestart(listener: (instance: Instance) => void): () => void;
   /** Every run that a host began, oldest first. The records are live. */
   runs(): RunRecord[];
   /** Makes a document exist in every place. One of several steps can be read only step by step. */

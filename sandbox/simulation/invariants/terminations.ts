@@ -90,6 +90,14 @@ export function checkTerminations({ aws, cluster, now, staleMs, violate }: Obser
     readiness.set(uid, { since: now(), lastOutageMs });
   });
 
+  /** Until when each Machine's upgrade was draining it. */
+  const drainsForUpgrade = new Map<string | undefined, number>();
+  onWrite(cluster, "machines", ({ object, before }) => {
+    if (object.status.upgrade?.state === "Draining")
+      drainsForUpgrade.set(object.metadata.uid, Number.POSITIVE_INFINITY);
+    else if (before?.status.upgrade?.state === "Draining") drainsForUpgrade.set(object.metadata.uid, now());
+  });
+
   onWrite(cluster, "pods", ({ object: pod, startsDeletion, byDrover, change }) => {
     if (!startsDeletion || !byDrover) return;
     const disrupt = (why: string): void => violate("disruption", `the pod ${pod.metadata.name} ${why}`);
@@ -99,6 +107,8 @@ export function checkTerminations({ aws, cluster, now, staleMs, violate }: Obser
     if (staysOnNode(pod)) disrupt("was drained, though it is to stay");
     if (!node || !instance || !isUp(instance)) return;
 
+    // An upgrade's drain only ever evicts.
+    if (change.verb === "evict" && isRecent(drainsForUpgrade.get(machine?.metadata.uid))) return;
     const deadline = instance.warning?.deadline ?? Date.parse(machine?.status.interruption?.deadline ?? "");
     if (!machine || !(machine.metadata.deletionTimestamp || instance.warning)) {
       return disrupt(`was drained from ${node.metadata.name}, which is to stay`);

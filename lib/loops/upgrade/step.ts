@@ -1,0 +1,99 @@
+import { z } from "zod";
+import { type Machine, Machines, providerOf } from "../../api/machine.ts";
+import { MachineClasses, type UpgradeSettings } from "../../api/machine-class.ts";
+import type { UpgradeStatus } from "../../api/upgrade-status.ts";
+import { KubeError } from "../../kube/errors.ts";
+import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import { isControlPlaneNode } from "../control-plane/facts.ts";
+import type { Explanation } from "../shared/conditions.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { hasJoined, isDoomed } from "../shared/facts.ts";
+import { findNode } from "../shared/nodes.ts";
+import { isDeleting, isPaused } from "../shared/objects.ts";
+import { soon, toMachine } from "../shared/targets.ts";
+import { runCommand } from "./command.ts";
+import { isBusy } from "./facts.ts";
+import { mirror, record } from "./mirror.ts";
+import { drain, patchNode, reopeningOf } from "./node.ts";
+import { fail, type Move, type Progress, planUpgrade, refuse, type UpgradeView } from "./plan.ts";
+import { namesAVersion, skewRefusal } from "./request.ts";
+
+export const isLeftAlone = (machine: Machine): boolean => isDeleting(machine) || isPaused(machine);
+
+/** Makes one move after another, each recorded before the next, until there is something to wait for. */
+export async function upgradeStep(step: Step, name: string): Promise<Outcome> {
+  const machine = await step.control.get(Machines, name);
+  if (!machine || providerOf(machine.spec) !== cloudOf(step).driver.name || isLeftAlone(machine)) return DONE;
+  const { providerID } = machine.spec;
+  const [node, settings] = await Promise.all([
+    providerID && hasJoined(machine)
+      ? findNode(step.workload, providerID, { name: machine.status.nodeRef?.name, amongUnclaimed: false })
+      : undefined,
+    settingsOf(step, machine),
+  ]);
+
+  const view: UpgradeView = { machine, node, settings, now: step.now() };
+  for (;;) {
+    const move = planUpgrade(view);
+    if (move.to === "Rest") await reopen(step, view, view.machine.status.upgrade);
+    const { upgrade, wait } = await make(step, view, move);
+    if (upgrade) await commit(step, view, upgrade);
+    if (!wait) continue;
+    await mirror(step, Machines, view.machine);
+    return wait;
+  }
+}
+
+async function settingsOf(step: Step, { spec }: Machine): Promise<UpgradeSettings | undefined> {
+  if (!spec.classRef) return spec.class?.upgrade;
+  return (await step.control.get(MachineClasses, spec.classRef.name))?.spec.upgrade;
+}
+
+async function make(step: Step, view: UpgradeView, move: Move): Promise<Progress> {
+  if (move.to === "Rest") return { wait: DONE };
+  if (move.to === "Record") return move;
+  const { upgrade } = move;
+  if (move.to === "Drain") return drain(step, view, upgrade);
+
+  const { driver, context } = cloudOf(step);
+  const commands = driver.hostCommands;
+  const message = `the provider ${driver.name} cannot run commands on its hosts`;
+  const unable = { reason: "UpgradeNotSupported", message };
+  if (move.to === "Begin") {
+    const refusal = commands ? await serverRefusal(step, view, upgrade.request) : unable;
+    return { upgrade: refusal ? refuse(view, upgrade, refusal) : upgrade };
+  }
+  const { command } = upgrade;
+  if (!commands || !command) return { upgrade: fail(view, upgrade, unable) };
+  return runCommand({ view, upgrade, command, commands, context, commit: (next) => commit(step, view, next) });
+}
+
+const serverVersion = z.object({ gitVersion: z.string() });
+
+/** A control-plane machine is exempt: its upgrade is what moves the API server on. */
+async function serverRefusal(step: Step, { node }: UpgradeView, request: string): Promise<Explanation | undefined> {
+  if (!namesAVersion(request) || (node && isControlPlaneNode(node))) return undefined;
+  const { transport } = await step.host.connect(step.cluster);
+  const question = { method: "GET", path: "/version", signal: step.signal } as const;
+  const answer = await transport.request(question);
+  if (answer.status !== 200) throw new KubeError(question, answer);
+  return skewRefusal(request, serverVersion.parse(JSON.parse(answer.body)).gitVersion);
+}
+
+/** The Node is given back first, so that Done means that it takes pods. */
+async function commit(step: Step, view: UpgradeView, upgrade: UpgradeStatus): Promise<void> {
+  const before = view.machine;
+  await reopen(step, view, upgrade);
+  view.machine = await record(step, Machines, before, upgrade);
+  if (view.machine === before) return;
+  const isTurn = isBusy(upgrade) !== isBusy(before.status.upgrade);
+  step.wake(isTurn ? toMachine(before) : soon(toMachine(before)));
+}
+
+async function reopen(step: Step, view: UpgradeView, upgrade: UpgradeStatus | undefined): Promise<void> {
+  const { machine, node } = view;
+  const patch = node && !isDoomed(machine) && reopeningOf(node, upgrade);
+  if (!patch) return;
+  view.node = await patchNode(step, view, node, patch);
+  step.wake(toMachine(machine));
+}
