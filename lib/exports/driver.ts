@@ -1,6 +1,6 @@
 // kube-drover/driver: all that a provider needs, and all that the AWS driver itself takes from Drover.
 export { z } from "zod";
-export { type Cluster, kubernetesNameOf } from "../api/cluster.ts";
+export { type Cluster, kubernetesNameOf, standardTagOf } from "../api/cluster.ts";
 export type { Address, InterruptionKind } from "../api/machine.ts";
 export type { CapacityType, ResolvedClass } from "../api/machine-class.ts";
 export { instanceIdOf, TAG } from "../api/names.ts";
@@ -9,5 +9,7 @@ export * from "../drivers/cloud.ts";
 export * from "../drivers/contract.ts";
 export * from "../drivers/host-commands.ts";
 export * from "../drivers/reactions.ts";
+export { inBatches } from "../hosting/calls.ts";
+export type { ClientClass } from "../hosting/sessions.ts";
 export { AccessError } from "../runtime/host.ts";
 export * from "./handler.ts";

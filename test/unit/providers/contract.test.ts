@@ -23,5 +23,8 @@ it("the AWS driver runs nothing of Drover's that another provider cannot import"
       .filter((name) => name && !name.startsWith("type ")),
   );
   expect(taken).toContain("DriverError");
-  expect(taken.filter((name) => !(name in exported)), "export these from lib/exports/driver.ts").toEqual([]);
+  expect(
+    taken.filter((name) => !(name in exported)),
+    "export these from lib/exports/driver.ts",
+  ).toEqual([]);
 });

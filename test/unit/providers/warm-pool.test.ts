@@ -62,5 +62,8 @@ it("honours a failure domain, and names a mistake in its config", async () => {
   const { create } = await poolOfOne();
   await expect(create({ zones: ["us-east-1c"] })).rejects.toMatchObject({ code: "ResourceExhausted" });
   const misspelt = await poolOfOne({ rest: 60 });
-  await expect(misspelt.create()).rejects.toMatchObject({ code: "FailedPrecondition", message: expect.stringContaining("rest") });
+  await expect(misspelt.create()).rejects.toMatchObject({
+    code: "FailedPrecondition",
+    message: expect.stringContaining("rest"),
+  });
 });
