@@ -8,6 +8,7 @@ import {
 import { Duration } from "aws-cdk-lib/core";
 import type { Construct } from "constructs";
 import type { Installation } from "../lib/config/installation.ts";
+import { relayStarts } from "../lib/runtime/relay.ts";
 import { droverMetric, functionMetric, queueMetric } from "./metrics.ts";
 import { type FunctionShape, queueNameOf } from "./topology.ts";
 
@@ -74,7 +75,7 @@ function functionAlarms(installation: string, { name, reads }: FunctionShape): A
 export function createAlarms(scope: Construct, installation: Installation, shapes: FunctionShape[]): Alarm[] {
   const { name } = installation;
   // With every cluster paused, silence is what was asked for.
-  const isWorking = installation.clusters.some(({ entry }) => !entry.paused);
+  const working = installation.clusters.map(({ entry }) => entry).filter(({ paused }) => !paused);
   const whileWorking: AlarmSpec[] = [
     {
       kind: "cluster-not-swept",
@@ -90,17 +91,17 @@ export function createAlarms(scope: Construct, installation: Installation, shape
     },
     {
       kind: "relay-not-running",
-      meaning: "No relay has held its watches for 15 minutes.",
+      meaning: "For 15 minutes, fewer relays held their watches than the clusters need.",
       metric: droverMetric(name, "RelayWindows"),
       below: true,
-      threshold: 1,
+      threshold: relayStarts(working, 0, 1).length,
       evaluationPeriods: 3,
       treatMissingData: TreatMissingData.BREACHING,
     },
   ];
   const specs: AlarmSpec[] = [
     ...shapes.flatMap((shape) => functionAlarms(name, shape)),
-    ...(isWorking ? whileWorking : []),
+    ...(working.length > 0 ? whileWorking : []),
     {
       kind: "step-errors",
       meaning: "Steps have been failing for 15 minutes.",

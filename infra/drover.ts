@@ -6,7 +6,6 @@ import { type CfnFunction, CfnPermission, Function as LambdaFunction } from "aws
 import type { CfnQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import { unservedLoops } from "../lib/config/capabilities.ts";
-import { checkConfig } from "../lib/config/check.ts";
 import { type Installation, samePlace } from "../lib/config/installation.ts";
 import { assumeGrants } from "../lib/config/policies/roles.ts";
 import { ConfigError } from "../lib/config/problems.ts";
@@ -19,6 +18,7 @@ import { createFunction } from "./function.ts";
 import { addMember, type DroverMember, placeOf } from "./member.ts";
 import { droverMetric } from "./metrics.ts";
 import { createEndpoints } from "./network.ts";
+import { checkProps } from "./props.ts";
 import { type ProviderProps, type ProviderResources, Providers, sourceOf } from "./provider.ts";
 import { createDeadLetterQueue, createQueue } from "./queue.ts";
 import { Registry } from "./registry.ts";
@@ -98,7 +98,7 @@ export class Drover extends Construct {
 
   constructor(scope: Construct, id: string, { bundles, ...config }: DroverProps) {
     super(scope, id);
-    const installation = checkConfig(config);
+    const installation = checkProps(config);
     const { name, account, region } = installation;
     if (!samePlace(placeOf(this), installation)) {
       throw new Error(`Drover's stack must have env: { account: "${account}", region: "${region}" }, like its props`);

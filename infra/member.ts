@@ -5,7 +5,6 @@ import type { CfnRole } from "aws-cdk-lib/aws-iam";
 import { RemovalPolicy, Stack, Token } from "aws-cdk-lib/core";
 import { Construct } from "constructs";
 import { RBAC_GROUP, TAG } from "../lib/api/names.ts";
-import { checkConfig } from "../lib/config/check.ts";
 import {
   arnOf,
   type Installation,
@@ -21,6 +20,7 @@ import { partitionOf } from "../lib/hosting/settings.ts";
 import { deadLetterAlarm } from "./alarms.ts";
 import type { DroverProps } from "./drover.ts";
 import { FORWARDED } from "./event-patterns.ts";
+import { checkProps } from "./props.ts";
 import { type ProviderProps, Providers } from "./provider.ts";
 import { createDeadLetterQueue } from "./queue.ts";
 import { createRole } from "./role.ts";
@@ -164,6 +164,6 @@ export class CheckedMember extends Construct {
  */
 export class DroverMember extends CheckedMember {
   constructor(scope: Construct, id: string, { bundles, ...config }: DroverProps) {
-    super(scope, id, checkConfig(config));
+    super(scope, id, checkProps(config));
   }
 }

@@ -1,9 +1,9 @@
 import { Stack } from "aws-cdk-lib/core";
 import type { Construct } from "constructs";
-import { checkConfig } from "../lib/config/check.ts";
 import { samePlace } from "../lib/config/installation.ts";
 import { Drover, type DroverProps } from "./drover.ts";
 import { CheckedMember } from "./member.ts";
+import { checkProps } from "./props.ts";
 
 /**
  * The management stack, and then a stack for each other account and region. Those deploy after it and are destroyed
@@ -11,7 +11,7 @@ import { CheckedMember } from "./member.ts";
  */
 export function addDroverStacks(app: Construct, props: DroverProps): { drover: Drover; stacks: Stack[] } {
   const { bundles, ...config } = props;
-  const installation = checkConfig(config);
+  const installation = checkProps(config);
   const { name } = installation;
   const management = new Stack(app, name, {
     env: { account: installation.account, region: installation.region },

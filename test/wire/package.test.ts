@@ -23,6 +23,17 @@ new DroverMember(stackIn("Factory", config.clusters[1]), "Member", config);
 app.synth();
 `;
 
+const CONFORMANCE = `
+import { conformanceChecks } from "kube-drover/testing";
+import { memoryCloud } from "./memory-driver.mjs";
+
+const checks = conformanceChecks(() => {
+  const { driver, faults } = memoryCloud(Date.now);
+  return { driver: () => driver, faults, providerSpec: { size: "s" }, unknownProviderID: "none", wait: async () => {} };
+});
+for (const { name, run } of checks) console.log(name, await run());
+`;
+
 // As in a user's shell: `npm test` leaves settings that would point npm back at this clone.
 const env = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^npm_(?!config_(registry|cache)$)|^INIT_CWD$/.test(name)),
@@ -76,6 +87,32 @@ describe.concurrent.each([
     expect(out.filter((asset) => existsSync(join(project, "cdk.out", asset, "index.mjs")))).toHaveLength(6);
     const installed = (path) => existsSync(join(project, "node_modules", path));
     expect(["kube-drover/dist/infra/index.d.ts", "esbuild", "tsx"].map(installed)).toEqual([true, false, false]);
+  });
+
+  it("lets a provider be checked with no test runner", async () => {
+    cpSync("test/unit/providers/memory-driver.ts", join(project, "memory-driver.mjs"));
+    writeFileSync(join(project, "conformance.mjs"), CONFORMANCE);
+    expect(await run(project, process.execPath, "conformance.mjs")).toContain("a repeat makes nothing new {}");
+  });
+
+  // Both sources hold the same files, so once is enough. The user's tsc, tsx and esbuild are played by the clone's.
+  it.runIf(name === "tarball")("type-checks, bundles and synthesizes a copy of the warm pool", async () => {
+    const own = join(project, "warm-pool");
+    cpSync(join(project, "node_modules/kube-drover/examples/warm-pool"), own, { recursive: true });
+    writeFileSync(join(own, "package.json"), '{ "type": "module" }');
+    const mistake = 'import type { Instance } from "kube-drover/driver";\n// @ts-expect-error\nconst _: Instance = {};';
+    writeFileSync(join(own, "typed.ts"), mistake);
+    const modules = resolve("node_modules");
+    const options = "--ignoreConfig --noEmit --strict --skipLibCheck --allowImportingTsExtensions --module nodenext";
+    const types = ["--typeRoots", join(modules, "@types"), "--types", "node"];
+    await run(own, join(modules, ".bin/tsc"), ...options.split(" "), ...types, "app.ts", "handler.ts", "typed.ts");
+
+    await run(own, "env", `NODE_PATH=${modules}`, "CDK_OUTDIR=out", join(modules, ".bin/tsx"), "app.ts");
+    const bundles = readdirSync(join(own, "out")).map((asset) => join(own, "out", asset, "index.mjs"));
+    expect(bundles.filter(existsSync)).toHaveLength(7);
+    const load = "for (const file of process.argv.slice(1)) console.log(typeof (await import(file)).handler)";
+    const loaded = await run(own, process.execPath, "--input-type=module", "-e", load, ...bundles.filter(existsSync));
+    expect(loaded).toBe("function\n".repeat(7));
   });
 
   it.skipIf(!tools)("runs `drover sandbox up`", async ({ onTestFinished }) => {

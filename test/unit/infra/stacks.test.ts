@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { App, Stack } from "aws-cdk-lib/core";
+import { App, CfnParameter, Stack } from "aws-cdk-lib/core";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { afterAll, describe, expect, it } from "vitest";
 import { Drover } from "../../../infra/drover.ts";
@@ -113,6 +113,20 @@ describe("the constructs", () => {
     expect(() => new DroverMember(stackIn({ account, region: "us-east-1" }), "M", everything)).toThrow("no cluster");
   });
 
+  it("take another construct's VPC and topic, and refuse a token that the registry would hold as text", () => {
+    const stack = stackIn({ account: everything.account, region: everything.region });
+    const token = (id) => new CfnParameter(stack, id).valueAsString;
+    const vpc = { id: token("Vpc"), subnets: [token("Subnet")], securityGroups: ["sg-0123abcd"] };
+    const [hub] = everything.clusters;
+    new Drover(stack, "D", { ...props, clusters: [hub], vpc, alarmTopic: token("Topic") });
+    const all = (type) => stack.node.findAll().filter(({ cfnResourceType }) => cfnResourceType === `AWS::${type}`);
+    expect(stack.resolve(all("Lambda::Function")[0].vpcConfig).subnetIds).toEqual([{ Ref: "Subnet" }]);
+    expect(stack.resolve(all("CloudWatch::Alarm")[0].alarmActions)).toEqual([{ Ref: "Topic" }]);
+
+    const clusters = [{ ...hub, providers: [{ name: "aws", config: { url: `https://${token("Host")}` } }] }];
+    expect(() => new Drover(stack, "E", { ...props, clusters })).toThrow("providers[0].config.url: is a CDK token");
+  });
+
   it("take the same props, and expose each provider's role", () => {
     const member = new DroverMember(stackIn({ account: "222222222222", region: "eu-west-1" }), "M", props);
     expect(Object.keys(member.providerRoles)).toEqual(["aws", "sixteen-letters1"]);
@@ -127,6 +141,8 @@ it.each([
   const most = (type, measure) => Math.max(0, ...resources(stacks, type).map(measure));
   expect(resources(stacks, "SSM::Parameter")).toHaveLength(200);
   expect(resources(stacks, "EKS::AccessEntry")).toHaveLength(150);
+  // One relay that is down must not hide behind the three that run.
+  expect(most("CloudWatch::Alarm", (alarm) => (alarm.MetricName === "RelayWindows" ? alarm.Threshold : 0))).toBe(4);
   for (const { template } of stacks) {
     expect(Object.keys(template.Resources).length).toBeLessThanOrEqual(500);
     expect(JSON.stringify(template, null, 1).length).toBeLessThanOrEqual(1_000_000);
