@@ -25,12 +25,13 @@ export function messagesFor(
   const now = host.clock.now();
   const because = cause ?? randomHex(host, 12);
   const messages = new Map<string, Outgoing>();
-  for (const { slotMs, ...target } of wakes) {
+  for (const { slotMs, at, ...target } of wakes) {
     if (!loopFor(target, cluster, loops)) continue;
     const key = { ...target, cluster: cluster.name };
     const group = groupOf(key);
-    if (slotMs === undefined) messages.set(group, wakeMessage(key, because));
-    else if (!messages.has(group)) messages.set(group, timerFor(key, slotAfter(now, slotMs), now));
+    const slot = at === undefined ? slotMs && slotAfter(now, slotMs) : slotAfter(at - 1, 1000);
+    if (slot === undefined) messages.set(group, wakeMessage(key, because));
+    else if (!messages.has(group)) messages.set(group, timerFor(key, slot, now));
   }
   return [...messages.values()];
 }

@@ -9,6 +9,8 @@ export type Side = "control" | "workload";
 export interface Wake extends Target {
   /** Waits for the end of a slot this wide, so that many changes cost one step. */
   slotMs?: number;
+  /** Waits for this moment instead, in epoch milliseconds and within 15 minutes. */
+  at?: number;
 }
 
 export type Change = "Added" | "Changed" | "Deleted";

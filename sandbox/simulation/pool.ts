@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from "node:child_process";
 import { availableParallelism } from "node:os";
 import type { Plugin } from "esbuild";
 import pMap from "p-map";
+import { node24Path } from "../tools/index.ts";
 import { bundle } from "./bundle.ts";
 import type { CrashPoint } from "./crashes.ts";
 import type { Job, Report } from "./worker.ts";
@@ -17,6 +18,8 @@ export interface Pool {
  * edit during a long run does not reach.
  */
 export async function startPool(size = availableParallelism(), plugins: Plugin[] = []): Promise<Pool> {
+  // Lambda's Node is also the faster one. Any other will do.
+  const execPath = await node24Path().catch(() => process.execPath);
   const { file, remove } = await bundle("sandbox/simulation/worker.ts", plugins);
   const env = { ...process.env, AWS_EC2_METADATA_DISABLED: "true", CDK_DISABLE_CLI_TELEMETRY: "true" };
   const started: ChildProcess[] = [];
@@ -24,7 +27,7 @@ export async function startPool(size = availableParallelism(), plugins: Plugin[]
 
   function start(): ChildProcess {
     // Nearly all that a run allocates dies young, and each core already has a process of its own.
-    const child = fork(file, { env, execArgv: ["--max-semi-space-size=64", "--single-threaded-gc"] });
+    const child = fork(file, { env, execPath, execArgv: ["--max-semi-space-size=64", "--single-threaded-gc"] });
     started.push(child);
     return child;
   }

@@ -4,7 +4,7 @@ import { Secrets } from "../../lib/kube/kinds.ts";
 import type { SimulatedAws } from "../aws/types.ts";
 import { exists, type SimulatedCluster } from "./cluster.ts";
 import type { Ledger } from "./invariants/bindings.ts";
-import { isPutAway } from "./invariants/observer.ts";
+import { isHealthy, isPutAway } from "./invariants/observer.ts";
 import { isReady } from "./nodes.ts";
 import { topics } from "./topics/index.ts";
 
@@ -47,7 +47,7 @@ export function* differences(cluster: SimulatedCluster, aws: SimulatedAws): Gene
     const node = cluster.nodeOf(machine);
     const { name } = machine.metadata;
     if (instance?.state !== "running" || instance.warning) yield `${name} has no instance that will last`;
-    else if (!isReady(node) || node?.spec.unschedulable) yield `${name} has no Node that takes pods`;
+    else if (!isHealthy(machine, node) || node?.spec.unschedulable) yield `${name} has no Node that takes pods`;
     const labels = Object.entries(machine.spec.nodeTemplate?.labels ?? {});
     if (labels.some(([key, value]) => node?.metadata.labels?.[key] !== value)) yield `${name}'s Node lacks a label`;
   }

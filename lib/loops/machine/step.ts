@@ -20,7 +20,7 @@ import {
   nameOf,
   readOwner,
 } from "../shared/objects.ts";
-import { NODE_PREFIX, setNameOf, soon, toLaunchOf, toOwnerOf } from "../shared/targets.ts";
+import { NODE_PREFIX, STANDBY_PREFIX, setNameOf, soon, toLaunchOf, toOwnerOf } from "../shared/targets.ts";
 import { assess, type MachineView } from "./assess.ts";
 import { claimNode, clearIfStale } from "./claim.ts";
 import { callDriver, duplicateOf, lookAt, notOwned, type Tracked } from "./instance.ts";
@@ -42,6 +42,8 @@ export const isLeftAlone = (machine: Machine): boolean =>
 
 export async function machineStep(step: Step, name: string): Promise<Outcome> {
   if (name.startsWith(NODE_PREFIX)) return claimNode(step, name.slice(NODE_PREFIX.length));
+
+  if (name.startsWith(STANDBY_PREFIX)) return machineStep(step, name.slice(STANDBY_PREFIX.length)).then(() => DONE);
 
   const read = await step.control.get(Machines, name);
   if (!read || providerOf(read.spec) !== cloudOf(step).driver.name || isLeftAlone(read)) return DONE;

@@ -12,7 +12,7 @@ import { isWarned } from "../shared/facts.ts";
 import { readHeartbeat } from "../shared/heartbeat.ts";
 import { isNodeReady, nodeCondition } from "../shared/nodes.ts";
 import { isDeleting, isFlagged, listed, nextOf, timeOf } from "../shared/objects.ts";
-import { setNameOf } from "../shared/targets.ts";
+import { setNameOf, toStandby } from "../shared/targets.ts";
 import { drainOnce, volumesToDetach } from "./drain.ts";
 import { callDriver, type Tracked } from "./instance.ts";
 import { nodePatchFor } from "./node-template.ts";
@@ -22,6 +22,9 @@ const ABSENT_KUBELET_MS = 300_000;
 const LOAD_BALANCER_WAIT_MS = 300_000;
 /** How long a warned machine lets its replacement's launch go first. */
 const LAUNCH_FIRST_MS = 10_000;
+
+/** A crash keeps a key waiting for 30 s, and a pod's last call cannot wait so long. A standby step follows it by this. */
+const STANDBY_LAG_MS = 2000;
 
 /** Why a Machine cannot go yet, and when to look again. */
 export interface Wait extends Explanation, Outcome {
@@ -58,6 +61,7 @@ export async function vacate(step: Step, tracked: Tracked, node: Node): Promise<
       timeoutAt: first ? undefined : timeoutOf(tracked.machine),
       deadline: isWarned(tracked.machine) ? timeOf(interruption?.deadline ?? interruption?.noticedAt) : undefined,
     });
+    if (pods?.at && isWarned(tracked.machine)) step.wake(toStandby(tracked.machine, pods.at + STANDBY_LAG_MS));
     // Pods are not watched, so a drain is checked on: often at first, when most end.
     const wait = first ?? pods;
     const isQuick = step.now() - startedAt < 20_000 && (wait === undefined || wait.reason === "Draining");

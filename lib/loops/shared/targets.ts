@@ -26,6 +26,14 @@ export const toNode = (name: string, provider: string): Wake => ({
   provider,
 });
 
+/** A second key for a Machine's step. A crash locks only its own key's queue group, so this one still gets through. */
+export const STANDBY_PREFIX = "standby/";
+export const toStandby = (machine: Machine, at: number): Wake => ({
+  ...toMachine(machine),
+  name: STANDBY_PREFIX + nameOf(machine),
+  at,
+});
+
 export const toLaunchOfSet = (set: MachineSet): Wake => ({
   loop: "launch",
   name: `set/${nameOf(set)}`,

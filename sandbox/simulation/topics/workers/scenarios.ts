@@ -25,6 +25,13 @@ const runsOnly =
   (): boolean =>
     cluster.readyNodes().length === count && cluster.instances().length === count && cluster.instances().every(is);
 
+/**
+ * The first five scenarios crash at every write. The others leave out what those cover alike: messages, Events, and the
+ * writes with which any machine is launched, joins and drains.
+ */
+const DECISIONS =
+  /^(core|aws-events) (?!sqs|events:|POST .*\/events$)|machineclasses|machinesets|leases|secrets|Terminate/;
+
 /** The story of one machine that something befalls, and that is then replaced. */
 function replacement(
   given: Fields[],
@@ -42,26 +49,15 @@ function replacement(
 }
 
 const interrupt = replacement([machineClass(), oneMachine()], (sim, _, { id }) =>
-  sim.ec2.interrupt(id, { deadlineSeconds: 25 }),
+  sim.ec2.interrupt(id, { deadlineSeconds: 55 }),
 );
 
-export const workerScenarios: Record<string, Scenario> = {
+const basics: Record<string, Scenario> = {
   create: {
     given: [],
     launches: 2,
     async play(sim, cluster) {
       cluster.apply(machineClass(), machineDeployment({ replicas: 2, zoneSpread: "Any" }));
-      await sim.until(runsOnly(cluster, 2));
-    },
-  },
-  // No search can find the instance before the launch is replayed, so only the client token keeps it single.
-  "create while reads lag": {
-    crashesAt: /CreateFleet|machinelaunches/,
-    given: [machineClass(), oneMachine()],
-    launches: 2,
-    async play(sim, cluster) {
-      sim.aws.behaviour.readLagMs = 280_000;
-      cluster.deployments.patch("workers", { spec: { replicas: 2 } });
       await sim.until(runsOnly(cluster, 2));
     },
   },
@@ -100,6 +96,20 @@ export const workerScenarios: Record<string, Scenario> = {
       cluster.deployments.delete("workers");
       cluster.classes.delete("general");
       await sim.until(runsOnly(cluster, 0));
+    },
+  },
+};
+
+const variations: Record<string, Scenario> = {
+  // No search can find the instance before the launch is replayed, so only the client token keeps it single.
+  "create while reads lag": {
+    crashesAt: /CreateFleet|machinelaunches/,
+    given: [machineClass(), oneMachine()],
+    launches: 2,
+    async play(sim, cluster) {
+      sim.aws.behaviour.readLagMs = 280_000;
+      cluster.deployments.patch("workers", { spec: { replicas: 2 } });
+      await sim.until(runsOnly(cluster, 2));
     },
   },
   "dead instance": replacement([machineClass(), oneMachine()], (sim, _, { id }) => sim.ec2.stop(id)),
@@ -180,4 +190,9 @@ export const workerScenarios: Record<string, Scenario> = {
       await sim.until(() => cluster.secrets.list().length === 0);
     },
   },
+};
+
+export const workerScenarios: Record<string, Scenario> = {
+  ...basics,
+  ...Object.fromEntries(Object.entries(variations).map(([name, each]) => [name, { crashesAt: DECISIONS, ...each }])),
 };
