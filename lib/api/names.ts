@@ -39,6 +39,8 @@ export const ANNOTATION = {
   replaceReason: "drover.io/replace-reason",
   templateHash: "drover.io/template-hash",
   revision: "drover.io/revision",
+  /** On a set that a rollout is emptying: the surge is the rollout's. */
+  superseded: "drover.io/superseded",
   /** The keys that Drover copied from a template, so that it removes only its own. */
   managedKeys: "drover.io/managed-keys",
   machine: "drover.io/machine",

@@ -70,11 +70,14 @@ export function setPatchesFor(view: DeploymentView, plan: DeploymentPlan): SetPa
       const { set, want } = tally;
       if (!set) return [];
       const isCurrent = tally === plan.current;
+      const isOld = plan.isRolling && !isCurrent && want > 0;
+      const shrinking = isOld && view.deployment.spec.strategy.type === "OnDelete";
       const annotations = {
         ...set.metadata.annotations,
         ...(isCurrent && plan.isRolling && revisionAnnotations(plan)),
+        // A set and its deployment may reach for the same surge at once. With this write, the later one conflicts.
+        [ANNOTATION.superseded]: isOld && !shrinking ? "true" : undefined,
       };
-      const shrinking = plan.isRolling && !isCurrent && view.deployment.spec.strategy.type === "OnDelete" && want > 0;
       const spec = {
         ...(isCurrent ? refreshed(view, set) : treated(view, set, want)),
         replicas: want,

@@ -1,6 +1,7 @@
 import { millisOf } from "../../api/duration.ts";
 import type { Machine } from "../../api/machine.ts";
 import type { ReplaceReason } from "../../api/machine-set.ts";
+import { ANNOTATION } from "../../api/names.ts";
 import { holding } from "../shared/conditions.ts";
 import {
   hasJoined,
@@ -12,7 +13,7 @@ import {
   isUnhealthy,
   launchedAt,
 } from "../shared/facts.ts";
-import { createdAt, isDeleting, isPaused, nextOf, timeOf } from "../shared/objects.ts";
+import { createdAt, isDeleting, isFlagged, isPaused, nextOf, timeOf } from "../shared/objects.ts";
 import { limitsOf, maintenanceAt } from "../shared/policy.ts";
 import { type Census, isVoluntary, reasonOf, type Trial } from "./census.ts";
 import { joinRetryAt } from "./repairs.ts";
@@ -84,7 +85,7 @@ function roomOf(view: SetView, census: Census, surge: number): number | "Rolling
     deployment !== undefined &&
     (deployment.status.observedGeneration !== deployment.metadata.generation ||
       (siblings.length > 0 && deployment.spec.strategy.type !== "OnDelete" && !holding(deployment, "RolloutHeld")));
-  if (isRolling) return "Rolling";
+  if (isRolling || (deployment && isFlagged(set, ANNOTATION.superseded))) return "Rolling";
 
   const unfilled = Math.max(0, set.spec.replicas - census.size);
   const counted = [...machines, ...siblings].filter((machine) => !isDoomed(machine));

@@ -141,3 +141,21 @@ test("a stranger's event is acknowledged, and changes nothing", async () => {
   expect([cluster.machines.list(), sim.leaks()]).toEqual([before, []]);
   expect(sim.calls.some(({ functionName }) => functionName === "aws-events")).toBe(true);
 });
+
+test("a retirement and a rollout that start together share one surge", async () => {
+  const { sim, cluster } = await simulateWorkers({ bootSeconds: 3, deployment: { replicas: 2 } });
+  let isHolding = false;
+  // The set has decided on the replacement, and its write is held until the rollout has begun.
+  const stop = sim.intercept(async (call, proceed) => {
+    if (!call.request?.body?.includes('"Advised"')) return proceed();
+    stop();
+    isHolding = true;
+    cluster.classes.patch("general", { spec: { providerSpec: { instanceTypes: ["m5.large"] } } });
+    await new Promise((resolve) => sim.clock.after(3000, resolve));
+    return proceed();
+  });
+  sim.ec2.retire(cluster.instances()[0].id);
+  await sim.until(() => isHolding);
+  await sim.converge();
+  expect(sim.ec2.instances()).toHaveLength(4);
+});
