@@ -30,17 +30,7 @@ const LOOPS: Loop[] = [
 ];
 
 /** Names that the `loops` setting accepts, and for which this release runs nothing. */
-const RESERVED = [
-  "cloud-node",
-  "cloud-node-lifecycle",
-  "route",
-  "service",
-  "volume",
-  "control-plane",
-  "etcd",
-  "upgrade",
-  "upgrade-rollout",
-];
+const RESERVED = ["control-plane", "etcd", "upgrade", "upgrade-rollout"];
 
 /** As in kube-controller-manager: a loop's own term decides, and without one, `*` turns on the defaults. The sweep always runs. */
 export function selectedLoops(terms: string[]): Loop[] {

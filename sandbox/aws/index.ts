@@ -8,12 +8,18 @@ import { fleetOperations } from "./ec2/fleets.ts";
 import { instanceOperations } from "./ec2/instances.ts";
 import { launchTemplateOperations } from "./ec2/launch-templates.ts";
 import { resourceOperations } from "./ec2/resources.ts";
+import { routeOperations } from "./ec2/routes.ts";
+import { securityGroupOperations } from "./ec2/security-groups.ts";
+import { listenerOperations } from "./elb/listeners.ts";
+import { loadBalancerOperations } from "./elb/load-balancers.ts";
+import { createElb, tagOperations } from "./elb/state.ts";
+import { targetGroupOperations } from "./elb/target-groups.ts";
 import { AwsError, awsError, connectionReset, NotSimulated } from "./errors.ts";
 import { createBuses } from "./events/buses.ts";
 import { createIdentities } from "./identities.ts";
+import { createNetwork } from "./network.ts";
 import { createParameters } from "./parameters.ts";
 import { createQueues } from "./sqs/service.ts";
-import { targetGroupOperations } from "./target-groups.ts";
 import type { AnsweredCall, AwsCall, AwsOptions, SimulatedAws } from "./types.ts";
 
 export { type Behaviour, defaultBehaviour, type Mishaps, noMishaps, type Quirks, quirksOf } from "./behaviour.ts";
@@ -39,6 +45,8 @@ export function createAws(options: AwsOptions): SimulatedAws {
   const { ssm, putParameter } = createParameters(cloud);
   const { eks, secretsmanager, ...access } = createClusterAccess();
   const ec2 = createEc2(cloud, buses.emit, identities.profileRole);
+  const elb = createElb(ec2);
+  const network = createNetwork(elb);
   const controls = createControls(ec2);
   const { operations: commandOperations, commands } = createCommands(ec2);
   const services: Record<string, Operations> = {
@@ -47,8 +55,15 @@ export function createAws(options: AwsOptions): SimulatedAws {
       ...resourceOperations(ec2),
       ...launchTemplateOperations(ec2),
       ...fleetOperations(ec2),
+      ...routeOperations(ec2),
+      ...securityGroupOperations(ec2),
     },
-    elasticloadbalancing: targetGroupOperations(ec2),
+    elasticloadbalancing: {
+      ...targetGroupOperations(elb),
+      ...loadBalancerOperations(elb),
+      ...listenerOperations(elb),
+      ...tagOperations(elb),
+    },
     sts: identities.sts,
     iam: identities.iam,
     sqs,
@@ -110,6 +125,7 @@ export function createAws(options: AwsOptions): SimulatedAws {
     clock,
     behaviour: cloud.behaviour,
     ec2: controls,
+    network,
     commands,
     putParameter,
     putRole: identities.putRole,
@@ -135,9 +151,8 @@ export function createAws(options: AwsOptions): SimulatedAws {
           launchedAt,
           tags: { ...tags },
         })),
-      // No call that makes a route or a load balancer is simulated.
-      routes: [],
-      loadBalancers: [],
+      routes: network.routes(),
+      loadBalancers: network.loadBalancers(),
       calls: { ...calls },
     }),
     unsupported: () => [...unsupported],

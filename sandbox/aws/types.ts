@@ -3,6 +3,7 @@ import type { AwsClientConfig, Platform } from "../../lib/hosting/platform.ts";
 import type { Clock } from "../../lib/runtime/clock.ts";
 import type { Behaviour } from "./behaviour.ts";
 import type { Commands } from "./commands/index.ts";
+import type { LoadBalancerState, Network, RouteState } from "./network.ts";
 
 /** One account in one region. Each is seeded with subnets, a security group and images when it is first used. */
 export interface Place {
@@ -243,8 +244,8 @@ export interface CloudState {
     Instance,
     "id" | "cluster" | "state" | "image" | "type" | "zone" | "capacityType" | "launchedAt" | "tags"
   >[];
-  routes: object[];
-  loadBalancers: object[];
+  routes: RouteState[];
+  loadBalancers: LoadBalancerState[];
   calls: Record<string, number>;
 }
 
@@ -260,6 +261,7 @@ export interface SimulatedAws {
   /** May be changed at any time. */
   behaviour: Behaviour;
   ec2: Ec2Controls;
+  network: Network;
   commands: Commands;
   /** An implementation of `Platform.awsClient`. */
   clients(options: ClientOptions): Platform["awsClient"];

@@ -3,6 +3,15 @@ import type { KubernetesTools } from "../tools/index.ts";
 // Every path here is relative to the control plane's folder, where its programs run.
 
 export const SERVICE_CIDR = "10.100.0.0/16";
+const POD_CIDR = "10.244.0.0/16";
+
+/** Where an installer would have recorded the pod network. No kube-proxy runs. */
+export const KUBE_PROXY_SETTINGS = {
+  apiVersion: "v1",
+  kind: "ConfigMap",
+  metadata: { name: "kube-proxy", namespace: "kube-system" },
+  data: { "config.conf": `clusterCIDR: ${POD_CIDR}\n` },
+};
 
 // etcd has no authentication, so it listens on sockets in the private folder. It wants their names to look like
 // host:port.
@@ -67,7 +76,7 @@ const CLIENT_FLAGS = [
   "--kube-api-burst=1000",
 ];
 
-export function controllerManagerCommand(tools: KubernetesTools): string[] {
+export function controllerManagerCommand(tools: KubernetesTools, allocatesPodCIDRs: boolean): string[] {
   return [
     tools.controllerManager,
     ...CLIENT_FLAGS,
@@ -75,6 +84,7 @@ export function controllerManagerCommand(tools: KubernetesTools): string[] {
     `--service-account-private-key-file=${FILES.signingKey}`,
     `--root-ca-file=${FILES.ca}`,
     "--flex-volume-plugin-dir=volume-plugins",
+    ...(allocatesPodCIDRs ? ["--allocate-node-cidrs", `--cluster-cidr=${POD_CIDR}`] : []),
   ];
 }
 

@@ -5,7 +5,14 @@ import { join, resolve } from "node:path";
 import { DEFAULT_NAMESPACE, RBAC_GROUP } from "../../lib/api/names.ts";
 import { type Child, startChild } from "../child.ts";
 import type { KubernetesTools } from "../tools/index.ts";
-import { apiServerCommand, controllerManagerCommand, etcdCommand, FILES, schedulerCommand } from "./commands.ts";
+import {
+  apiServerCommand,
+  controllerManagerCommand,
+  etcdCommand,
+  FILES,
+  KUBE_PROXY_SETTINGS,
+  schedulerCommand,
+} from "./commands.ts";
 import { renderKubeconfig } from "./kubeconfig.ts";
 import { applyObjects, type Kubectl, kubectlFor } from "./kubectl.ts";
 import { awaitReady, onFreePort } from "./port.ts";
@@ -19,6 +26,8 @@ export interface ControlPlaneOptions {
   objects?: object[];
   /** Whether the controller manager and the scheduler run. @default true */
   controllers?: boolean;
+  /** Whether each Node is given a pod CIDR, which limits the cluster to 256 Nodes that have one. @default false */
+  allocatesPodCIDRs?: boolean;
   /** A loopback URL that reviews the tokens which the API server does not know. */
   tokenWebhook?: string;
   signal?: AbortSignal;
@@ -42,7 +51,7 @@ export interface ControlPlane {
 
 /** Starts a real etcd, API server, controller manager and scheduler. If that fails, none of them is left running. */
 export async function startControlPlane(options: ControlPlaneOptions): Promise<ControlPlane> {
-  const { name, tools, signal } = options;
+  const { name, tools, signal, allocatesPodCIDRs = false } = options;
   const dir = resolve(options.dir);
   const { adminToken, droverToken } = await writeCredentials(dir, options.tokenWebhook);
 
@@ -77,10 +86,10 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     await writeFile(kubeconfig, admin, { mode: 0o600 });
     await writeFile(join(dir, FILES.ca), ca);
     const kubectl = kubectlFor(tools.kubectl, kubeconfig);
-    await applyObjects(kubectl, options.objects ?? []);
+    await applyObjects(kubectl, [...(options.objects ?? []), ...(allocatesPodCIDRs ? [KUBE_PROXY_SETTINGS] : [])]);
 
     if (options.controllers ?? true) {
-      const manager = start("kube-controller-manager", controllerManagerCommand(tools));
+      const manager = start("kube-controller-manager", controllerManagerCommand(tools, allocatesPodCIDRs));
       const scheduler = start("kube-scheduler", schedulerCommand(tools));
       // No pod is admitted until its namespace has a service account.
       const account = `${server}/api/v1/namespaces/default/serviceaccounts/default`;

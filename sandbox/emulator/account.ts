@@ -45,7 +45,7 @@ export async function accountAt(endpoint: string, abortSignal?: AbortSignal): Pr
   }
 }
 
-const DISCOVERY = { Key: "drover.io/discovery", Value: "nodes" };
+export const DISCOVERY = { Key: "drover.io/discovery", Value: "nodes" };
 const tagged = (ResourceType: ResourceType, ...keys: string[]): TagSpecification[] => [
   { ResourceType, Tags: [DISCOVERY, ...keys.map((Key) => ({ Key, Value: "1" }))] },
 ];

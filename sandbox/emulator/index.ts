@@ -20,6 +20,7 @@ import { type Containers, createContainers } from "./containers.ts";
 import { playEc2 } from "./ec2.ts";
 import { enveloped } from "./events.ts";
 import { type Loop, repeat, startMapping } from "./mappings.ts";
+import { listLoadBalancers, listRoutes, tagNetwork } from "./network.ts";
 import { startTap } from "./tap.ts";
 
 /** The built bundles, each in processes of its own, against an AWS emulator that the sandbox did not write. */
@@ -71,6 +72,11 @@ export async function emulatedCloud(endpoint: string, options: CloudOptions): Pr
 
     async start(planes, onHost) {
       await deploy(connect, deployment);
+      await tagNetwork(
+        connect,
+        installation,
+        planes.map(({ name }) => name),
+      );
       for (const plane of planes) {
         const secret = { Name: secretNameOf(installation, plane.name), SecretString: droverKubeconfig(plane) };
         await connect(SecretsManagerClient).send(new CreateSecretCommand(secret));
@@ -95,8 +101,8 @@ export async function emulatedCloud(endpoint: string, options: CloudOptions): Pr
 
     state: async () => ({
       instances: await ec2.instances(),
-      routes: [],
-      loadBalancers: [],
+      routes: await listRoutes(connect, installation),
+      loadBalancers: await listLoadBalancers(connect, installation),
       calls: tap.calls,
       invocations: Object.fromEntries([...functions].map(([name, containers]) => [name, containers.invocations()])),
       deadLetters: await queues.deadLetters(),

@@ -29,7 +29,7 @@ export const stateOf = (instance: Ec2Instance): Instance["state"] => STATES[inst
 
 export const providerIDOf = (zone: string, id: string): string => `aws:///${zone}/${id}`;
 
-function addressesOf(instance: Ec2Instance): Address[] {
+export function addressesOf(instance: Ec2Instance): Address[] {
   return [
     { type: "InternalIP", address: instance.PrivateIpAddress },
     { type: "InternalIP", address: instance.Ipv6Address },
@@ -58,7 +58,7 @@ function toInstance(instance: Ec2Instance): Instance {
   };
 }
 
-async function describe(session: Session, Filters: Filter[]): Promise<Ec2Instance[]> {
+export async function describe(session: Session, Filters: Filter[]): Promise<Ec2Instance[]> {
   const pages = await allPages(session, "DescribeInstances", (NextToken, options) =>
     session.ec2.send(new DescribeInstancesCommand({ Filters, MaxResults: 1000, NextToken }), options),
   );

@@ -15,6 +15,34 @@ export interface Subnet {
   freedHosts: number[];
 }
 
+/** The subnets' addresses. The sandbox's pod and service networks lie outside it. */
+export const VPC_CIDR = "10.0.0.0/10";
+
+export interface IngressRule {
+  protocol: string;
+  from: number;
+  to: number;
+  /** A CIDR, or a security group's id. */
+  source: string;
+}
+
+export interface SecurityGroup {
+  id: string;
+  name: string;
+  tags: Record<string, string>;
+  rules: IngressRule[];
+  visibleAt: number;
+  /** Until when a network interface uses it. */
+  heldUntil: number;
+}
+
+export interface RouteTable {
+  id: string;
+  tags: Record<string, string>;
+  /** By destination. A target is an instance's id, or a gateway's. */
+  routes: Map<string, { target: string; visibleAt: number }>;
+}
+
 export interface LaunchTemplate {
   id: string;
   name: string;
@@ -41,12 +69,14 @@ export interface Tracked {
 /** All that EC2 holds in one place. */
 export interface Region extends Place, Omit<Seeded, "subnets"> {
   subnets: Subnet[];
+  securityGroups: Map<string, SecurityGroup>;
+  routeTables: RouteTable[];
   instances: Map<string, Tracked>;
   /** By name. */
   templates: Map<string, LaunchTemplate>;
 }
 
-export const discoveryTags = { "drover.io/discovery": "nodes" };
+const discoveryTags = { "drover.io/discovery": "nodes" };
 
 export function addSubnet(region: Region, zone: string, tags: Record<string, string>): Subnet {
   const index = region.subnets.length;
@@ -67,9 +97,20 @@ export function seedRegion({ account, region: name }: Place): Region {
     instanceProfileArn: profileArn(account, "nodes"),
     targetGroupArn: `arn:aws:elasticloadbalancing:${name}:${account}:targetgroup/nodes/${random.hex(16)}`,
     subnets: [],
+    securityGroups: new Map(),
+    routeTables: [],
     instances: new Map(),
     templates: new Map(),
   };
+  const id = region.securityGroupId;
+  region.securityGroups.set(id, {
+    id,
+    name: "nodes",
+    tags: discoveryTags,
+    rules: [],
+    visibleAt: 0,
+    heldUntil: Infinity,
+  });
   const tags = { ...discoveryTags, "kubernetes.io/role/elb": "1", "kubernetes.io/role/internal-elb": "1" };
   for (const letter of "abc") addSubnet(region, name + letter, tags);
   return region;

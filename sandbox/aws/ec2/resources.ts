@@ -4,12 +4,11 @@ import { awsError } from "../errors.ts";
 import { type Image, type InstanceType, instanceTypes, isOffered } from "./catalog.ts";
 import type { Ec2 } from "./ec2.ts";
 import { ids, type Kind, notFound, query, search } from "./query.ts";
-import { discoveryTags, type Region, type Subnet, zonesOf } from "./region.ts";
+import { type Region, type Subnet, zonesOf } from "./region.ts";
 import { tagList } from "./tags.ts";
 
 const describeImages = query.extend({ ImageIds: ids, IncludeDeprecated: z.boolean().optional() });
 const describeSubnets = query.extend({ SubnetIds: ids });
-const describeGroups = query.extend({ GroupIds: ids });
 const describeTypes = query.extend({ InstanceTypes: ids });
 const describeOfferings = query.extend({ LocationType: z.literal("availability-zone") });
 
@@ -37,20 +36,6 @@ const subnetsOf = (region: Region): Kind<Subnet> => ({
     state: () => "available",
   },
 });
-
-/** A region has one group. */
-const groups: Kind<Region> = {
-  idOf: ({ securityGroupId }) => securityGroupId,
-  tagsOf: () => discoveryTags,
-  missing: (names) => awsError("InvalidGroup.NotFound", `The security group '${names.join(", ")}' does not exist`),
-  pageSizes: [5, 1000],
-  filters: {
-    "group-id": ({ securityGroupId }) => securityGroupId,
-    "group-name": () => "nodes",
-    "vpc-id": ({ vpcId }) => vpcId,
-    "owner-id": ({ account }) => account,
-  },
-};
 
 const types: Kind<InstanceType> = {
   idOf: ({ name }) => name,
@@ -99,16 +84,6 @@ export function resourceOperations(ec2: Ec2): Operations {
         Tags: tagList(tags),
       }));
       return { Subnets, NextToken: next };
-    }),
-    DescribeSecurityGroups: operation(describeGroups, (input, caller) => {
-      const { items, next } = search(pageOf, groups, [regionOf(caller)], input, input.GroupIds);
-      const SecurityGroups = items.map(({ securityGroupId, vpcId }) => ({
-        GroupId: securityGroupId,
-        GroupName: "nodes",
-        VpcId: vpcId,
-        Tags: tagList(discoveryTags),
-      }));
-      return { SecurityGroups, NextToken: next };
     }),
     DescribeInstanceTypes: operation(describeTypes, (input) => {
       const { items, next } = search(pageOf, types, [...instanceTypes.values()], input, input.InstanceTypes);

@@ -1,4 +1,6 @@
 import { instanceIdOf, TAG } from "../../../lib/api/names.ts";
+import { isMember } from "../topics/cloud/site.ts";
+import { cloudSiteOf } from "../topics/cloud/sites.ts";
 import { type Observer, onWrite } from "./observer.ts";
 
 /** Whatever is done in one cluster's name touches only what is that cluster's. */
@@ -15,6 +17,13 @@ export function checkTenancy({ aws, cluster, violate }: Observer, installation: 
     );
   };
 
+  /** The cloud loops serve whatever has the cluster's standard tag, and an instance loses its tags as it ends. */
+  const isServed = (id: string): boolean => {
+    const instance = aws.ec2.instance(id);
+    const hasEnded = instance?.state === "terminated";
+    return cloudSiteOf(cluster) !== undefined && (hasEnded || isMember(cluster, instance));
+  };
+
   aws.onCall(({ service, action, input, caller, write, error }) => {
     if (service !== "ec2" || !write || caller.sessionTags[TAG.cluster] !== cluster.name) return;
     if (caller.account !== cluster.account || caller.region !== cluster.region) {
@@ -22,7 +31,10 @@ export function checkTenancy({ aws, cluster, violate }: Observer, installation: 
     }
     const ids = error ? [] : (JSON.stringify(input).match(/(?<=")i-[0-9a-f]{17}(?=")/g) ?? []);
     const provider = caller.roleArn.split("-provider-")[1] ?? "";
-    for (const id of ids) if (!isOurs(id, [provider])) fail(`${action} changed ${id}, which is not ${cluster.name}'s`);
+    const isRouting = provider === "aws" && /Route$|^ModifyInstanceAttribute$/.test(action);
+    for (const id of ids)
+      if (!isOurs(id, [provider]) && !(isRouting && isServed(id)))
+        fail(`${action} changed ${id}, which is not ${cluster.name}'s`);
   });
 
   aws.ec2.onInstance((change, { id, cluster: owner, ended }) => {
@@ -39,6 +51,7 @@ export function checkTenancy({ aws, cluster, violate }: Observer, installation: 
   onWrite(cluster, "nodes", ({ object: { metadata, spec }, byDrover }) => {
     const id = instanceIdOf(spec.providerID ?? "");
     const isNamed = (): boolean => cluster.machines.list().some((each) => each.spec.providerID === spec.providerID);
-    if (byDrover && !isOurs(id) && !isNamed()) fail(`the Node ${metadata.name} is a stranger's, and was changed`);
+    if (byDrover && !isOurs(id) && !isServed(id) && !isNamed())
+      fail(`the Node ${metadata.name} is a stranger's, and was changed`);
   });
 }

@@ -1,6 +1,30 @@
 import type { CloudCapabilities } from "../../cloud.ts";
-import type { ClientSource } from "../session.ts";
+import { type ClientSource, openSession } from "../session.ts";
+import { isForAnotherController } from "./annotations.ts";
+import { ensureBalancer, listBalancers, removeBalancer, retarget } from "./balancers.ts";
+import { describeNodes, identifyNode, serves } from "./nodes.ts";
+import { disableSourceDestCheck, listRouteTables, putRoute, removeRoute } from "./routes.ts";
 
-export function cloudCapabilities(_host: ClientSource): CloudCapabilities {
-  return {};
+export function cloudCapabilities(host: ClientSource): Required<CloudCapabilities> {
+  return {
+    nodes: {
+      serves: (providerID, { cluster }) => serves(providerID, cluster.region),
+      describe: ({ providerIDs }, context) => describeNodes(openSession(host, context), providerIDs),
+      identify: ({ nodeName, ips }, context) => identifyNode(openSession(host, context), nodeName, ips),
+    },
+    routes: {
+      list: (_, context) => listRouteTables(openSession(host, context)),
+      put: (request, context) => putRoute(openSession(host, context), request),
+      remove: (request, context) => removeRoute(openSession(host, context), request),
+      enableForwarding: ({ providerID }, context) => disableSourceDestCheck(openSession(host, context), providerID),
+    },
+    loadBalancers: {
+      className: "drover.io/nlb",
+      declines: isForAnotherController,
+      ensure: (request, context) => ensureBalancer(openSession(host, context), request),
+      retarget: (request, context) => retarget(openSession(host, context), request),
+      remove: async ({ service }, context) => ({ gone: await removeBalancer(openSession(host, context), service) }),
+      list: (_, context) => listBalancers(openSession(host, context)),
+    },
+  };
 }

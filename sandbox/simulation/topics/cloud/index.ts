@@ -1,3 +1,19 @@
 import type { Topic } from "../topic.ts";
+import { cloudDifferences, cloudLeaks } from "./rest.ts";
+import { cloudScenarios } from "./scenarios.ts";
+import { cloudSchedule } from "./schedule.ts";
+import { cloudSiteOf, observers } from "./sites.ts";
 
-export const cloud: Topic = { scenarios: {} };
+export const cloud: Topic = {
+  scenarios: cloudScenarios,
+  schedule: cloudSchedule,
+  watch: (observer) => void observers.set(observer.cluster, observer),
+  differences(cluster) {
+    const site = cloudSiteOf(cluster);
+    return site ? cloudDifferences(site) : [];
+  },
+  leaks(cluster) {
+    const site = cloudSiteOf(cluster);
+    return site ? cloudLeaks(site) : [];
+  },
+};

@@ -1,0 +1,55 @@
+import type { NodeInstance } from "../../drivers/cloud.ts";
+import { type Node, Nodes, type NodeTaint } from "../../kube/kinds.ts";
+import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { isNodeReady, nodeCondition } from "../shared/nodes.ts";
+import { createdAt, nameOf, timeOf } from "../shared/objects.ts";
+import { tell } from "./events.ts";
+import { silentNodeLoop } from "./silent-nodes.ts";
+import { isFreeingVolumes } from "./volume/hold.ts";
+
+const SHUTDOWN = { key: "node.cloudprovider.kubernetes.io/shutdown", effect: "NoSchedule" };
+
+const owns = ({ key }: NodeTaint): boolean => key === SHUTDOWN.key;
+
+type Fate = "Gone" | "Down" | "Up" | "Unknown";
+
+function fateOf(node: Node, instance: NodeInstance | undefined, readLagMs: number, now: number): Fate {
+  if (!instance) {
+    // A new instance may be missing from reads while its Node registers and is not Ready yet.
+    const silentSince = Math.max(createdAt(node), timeOf(nodeCondition(node, "Ready")?.lastTransitionTime));
+    return !isNodeReady(node) && now > silentSince + readLagMs ? "Gone" : "Unknown";
+  }
+  if (!instance.isMember) return "Unknown";
+  if (instance.state === "Terminated") return "Gone";
+  return instance.state === "Pending" || instance.state === "Running" ? "Up" : "Down";
+}
+
+async function act(step: Step, node: Node, instance: NodeInstance | undefined): Promise<Outcome> {
+  const fate = fateOf(node, instance, cloudOf(step).driver.readLagSeconds * 1000, step.now());
+  if (fate === "Unknown") return DONE;
+  if (fate === "Gone" && !isFreeingVolumes(step.cluster, node, step.now())) {
+    await step.workload.delete(Nodes, node, { ifUnchanged: true });
+    const message = `deleted the Node ${nameOf(node)}, since its instance ${node.spec.providerID} is gone`;
+    step.log.info(message);
+    await tell(step, { kind: Nodes, object: node, type: "Normal", reason: "DeletingNode", message });
+    return DONE;
+  }
+
+  const taints = node.spec.taints ?? [];
+  if (taints.some(owns) === (fate === "Up")) {
+    const wanted = fate === "Up" ? taints.filter((taint) => !owns(taint)) : [...taints, SHUTDOWN];
+    await step.workload.patch(Nodes, node, { spec: { taints: wanted } });
+  }
+  // Reads may lag both the end of a termination and the return of a Node that is Ready again.
+  const isInFlux = fate === "Gone" || instance?.state === "Terminating" || (fate === "Down" && isNodeReady(node));
+  return isInFlux ? { every: 5000 } : DONE;
+}
+
+/** Taints the Node of a stopped instance until it returns, and deletes that of a terminated one. */
+export const lifecycleLoop = silentNodeLoop({
+  name: "cloud-node-lifecycle",
+  permissions: [{ scope: "workload", kind: Nodes, verbs: ["delete"] }],
+  owns,
+  act,
+});

@@ -1,0 +1,50 @@
+import type { Instance } from "../../../aws/types.ts";
+import type { Fields } from "../../../kube/objects.ts";
+import type { Simulation } from "../../index.ts";
+import type { Scenario } from "../topic.ts";
+import { balancedService, CLOUD_LOOPS, type CloudSite, hasTaint, OUT_OF_SERVICE } from "./site.ts";
+import { withCloud } from "./sites.ts";
+
+/** A story of a cluster with one host, no Machine, and only the cloud loops. */
+function story(
+  given: Fields[],
+  play: (sim: Simulation, site: CloudSite, host: Instance) => Promise<unknown>,
+): Scenario {
+  return {
+    options: { clusters: [{ name: "demo", loops: CLOUD_LOOPS }] },
+    given,
+    launches: 0,
+    prepare: (_, cluster) => void withCloud(cluster).addHost(),
+    async play(sim, cluster) {
+      const site = withCloud(cluster);
+      for (const host of site.hosts) await play(sim, site, host);
+    },
+  };
+}
+
+export const cloudScenarios: Record<string, Scenario> = {
+  "cloud-join": {
+    ...story([], async () => {}),
+    prepare: (_, cluster) => void withCloud(cluster),
+    async play(_, cluster) {
+      withCloud(cluster).addHost();
+    },
+  },
+  "cloud-stop": story([], async (sim, { cluster }, host) => {
+    sim.ec2.stop(host.id);
+    await sim.run("1s");
+    cluster.setNodeCondition(host, "Ready", "Unknown");
+    await sim.until(() => hasTaint(cluster.nodeOf(host), OUT_OF_SERVICE));
+    sim.ec2.start(host.id);
+  }),
+  "cloud-terminate": story([], async (sim, _, host) => {
+    sim.ec2.terminate(host.id);
+    await sim.until(() => sim.aws.network.routes().length === 0);
+  }),
+  "service-create": story([], async (_, { cluster }) => cluster.apply(balancedService())),
+  "service-change-and-delete": story([balancedService()], async (sim, { services }) => {
+    services.patch("web", { spec: { ports: [{ protocol: "TCP", port: 81, nodePort: 30_081 }] } });
+    await sim.converge();
+    services.delete("web");
+  }),
+};
