@@ -2,18 +2,22 @@ import { createHash } from "node:crypto";
 import { CfnParameter } from "aws-cdk-lib/aws-ssm";
 import { NestedStack } from "aws-cdk-lib/core";
 import { Construct } from "constructs";
-import type { Cluster } from "../lib/api/cluster.ts";
-import type { Installation } from "../lib/config/installation.ts";
+import { type Installation, samePlace } from "../lib/config/installation.ts";
+import { LIMITS } from "../lib/config/limits.ts";
+import { registryValueOf } from "../lib/config/registry-value.ts";
 
 /** With entries of the largest size, these still fit in the management stack's template. */
 const MOST_IN_ONE_STACK = 100;
 const SHARDS = 8;
 
-/** Parameter Store refuses `{{…}}`, and CloudFormation would resolve it. JSON has `{{` and `${` only inside strings. */
-const valueFor = (entry: Cluster): string =>
-  JSON.stringify(entry)
-    .replace(/\{(?=\{)/g, "\\u007b")
-    .replaceAll("${", "\\u0024{");
+/** Whether the entries fit in the management stack, beside the access entries of its own account and region. */
+function fitsInOneStack(installation: Installation): boolean {
+  const { clusters } = installation;
+  const accessEntries = clusters
+    .filter(({ entry }) => entry.access.eks && samePlace(entry, installation))
+    .reduce((sum, { nodeRoles }) => sum + 1 + nodeRoles.filter(({ accessEntry }) => accessEntry).length, 0);
+  return clusters.length <= MOST_IN_ONE_STACK && clusters.length + accessEntries <= LIMITS.accessEntriesPerPlace;
+}
 
 /**
  * One parameter per cluster. A name must never move between stacks: the new stack could not create it, or the old one
@@ -24,16 +28,17 @@ const valueFor = (entry: Cluster): string =>
 export class Registry extends Construct {
   readonly path: string;
 
-  constructor(scope: Construct, id: string, { name, clusters }: Installation) {
+  constructor(scope: Construct, id: string, installation: Installation) {
     super(scope, id);
-    const isSplit = clusters.length > MOST_IN_ONE_STACK;
+    const { name, clusters } = installation;
+    const isSplit = !fitsInOneStack(installation);
     this.path = `/${name}/registry/${isSplit ? "split" : "clusters"}`;
 
     for (const { entry } of clusters) {
       new CfnParameter(isSplit ? this.#shardOf(entry.name) : this, `Cluster-${entry.name}`, {
         name: `${this.path}/${entry.name}`,
         type: "String",
-        value: valueFor(entry),
+        value: registryValueOf(entry),
       });
     }
   }

@@ -107,7 +107,8 @@ describe.concurrent.each([
     const types = ["--typeRoots", join(modules, "@types"), "--types", "node"];
     await run(own, join(modules, ".bin/tsc"), ...options.split(" "), ...types, "app.ts", "handler.ts", "typed.ts");
 
-    await run(own, "env", `NODE_PATH=${modules}`, "CDK_OUTDIR=out", join(modules, ".bin/tsx"), "app.ts");
+    const settings = [`NODE_PATH=${modules}`, "CDK_OUTDIR=out", "CDK_VALIDATION=false"];
+    await run(own, "env", ...settings, join(modules, ".bin/tsx"), "app.ts");
     const bundles = readdirSync(join(own, "out")).map((asset) => join(own, "out", asset, "index.mjs"));
     expect(bundles.filter(existsSync)).toHaveLength(7);
     const load = "for (const file of process.argv.slice(1)) console.log(typeof (await import(file)).handler)";

@@ -10,6 +10,7 @@ import { addDroverStacks } from "../../../infra/stacks.ts";
 import { synthesize } from "../../../infra/synthesize.ts";
 import { clusterEntry } from "../../../lib/api/cluster.ts";
 import { RBAC_GROUP } from "../../../lib/api/names.ts";
+import { LIMITS } from "../../../lib/config/limits.ts";
 import { everything, fleet, providers } from "./configs.ts";
 
 const outdir = mkdtempSync(join(tmpdir(), "drover-cdk-"));
@@ -155,6 +156,21 @@ it.each([
   expect(most("Events::Rule", (rule) => size(rule.EventPattern))).toBeLessThanOrEqual(2_048);
   expect(most("SSM::Parameter", (parameter) => size(parameter.Value))).toBeLessThanOrEqual(4_096);
   expect(most("Lambda::Function", (lambda) => size(lambda.Environment))).toBeLessThanOrEqual(3_000);
+});
+
+it("fits the management stack with as many access entries and providers as a file may have", () => {
+  const names = Array.from({ length: LIMITS.extraProviders }, (_, i) => `metal-${i}`);
+  const { clusters, ...home } = fleet(100, { accounts: 1, regions: 1 });
+  const crowded = clusters.map((cluster, i) => ({
+    ...cluster,
+    access: { eks: { name: cluster.name } },
+    providers: ["aws", ...names],
+    nodeRoles: ["a", "b"].slice(i % 2).map((name) => ({ name, accessEntry: true })),
+  }));
+  const added = Object.fromEntries(names.map((name) => [name, providers["sixteen-letters1"]]));
+  const stacks = synthesize({ ...home, vpc: everything.vpc, clusters: crowded }, { providers: added });
+  expect(resources(stacks, "EKS::AccessEntry")).toHaveLength(LIMITS.accessEntriesPerPlace);
+  expect(Object.keys(stacks[0].template.Resources).length).toBeLessThanOrEqual(500);
 });
 
 it("never moves a parameter's name to another stack or resource, however the list changes", () => {
