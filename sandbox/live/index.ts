@@ -74,7 +74,16 @@ async function assemble(options: SandboxOptions, defer: (step: () => unknown) =>
     const { name } = plan;
     const dir = join(options.dir, name);
     const objects = objectsFor(plan, options);
-    const plane = await startControlPlane({ name, dir, tools, objects, tokenWebhook: webhook.urlFor(name), signal });
+    const allocatesPodCIDRs = loopTermsOf(options.loops ?? "*").includes("route");
+    const plane = await startControlPlane({
+      name,
+      dir,
+      allocatesPodCIDRs,
+      tools,
+      objects,
+      tokenWebhook: webhook.urlFor(name),
+      signal,
+    });
     defer(plane.stop);
     return { plan, plane, transport: adminTransport(plane) };
   });

@@ -50,6 +50,7 @@ export async function simulatedCloud(options: CloudOptions): Promise<Cloud> {
     async start(planes, onHost) {
       for (const plane of planes) {
         const { name, server: endpoint, ca } = plane;
+        aws.network.tagFor(home, name);
         const access = options.clusters.find((plan) => plan.name === name)?.access;
         if (access === "kubeconfig") aws.putSecret(home, secretNameOf(INSTALLATION, name), droverKubeconfig(plane));
         else aws.putEksCluster(home, { name, endpoint, ca, serviceCIDR: SERVICE_CIDR });

@@ -88,7 +88,7 @@ async function withWhatItNeeds(step: Step, view: DeploymentView, plan: Deploymen
 }
 
 /** Older CRDs drop fields that they do not know, which would read as an edit and roll the machines. */
-async function findOutdatedCRDs({ control }: Step): Promise<string[]> {
+export async function findOutdatedCRDs({ control }: Step): Promise<string[]> {
   const names = KINDS.map(({ plural }) => `${plural}.${GROUP}`);
   const crds = await Promise.all(names.map((name) => control.get(CustomResourceDefinitions, name)));
   return names.filter(

@@ -3,7 +3,7 @@ import type { Ec2 } from "../ec2/ec2.ts";
 import type { Instance } from "../types.ts";
 import type { Commands, Exit, HostHandler, HostRun, RunRecord } from "./types.ts";
 
-export interface Hosts extends Pick<Commands, "handle" | "runs"> {
+export interface Hosts extends Pick<Commands, "handle" | "onRun" | "runs"> {
   /** Does what the wrapper does, which its own tests show in a real shell. A document has no wrapper. */
   run(run: HostRun, onExit: (exit: Exit) => void): void;
 }
@@ -27,6 +27,7 @@ export function unwrap(wrapper: string): Omit<HostRun, "instance"> | undefined {
 
 export function createHosts({ clock, life }: Ec2): Hosts {
   const handlers = new Set<HostHandler>();
+  const listeners = new Set<(run: HostRun) => void>();
   const records: RunRecord[] = [];
   const byKey = new Map<string, Process>();
   const live = new Set<Process>();
@@ -41,6 +42,7 @@ export function createHosts({ clock, life }: Ec2): Hosts {
     const process = { record: { ...run, startedAt: clock.now() }, waiting: [onExit] };
     let conduct: ReturnType<HostHandler>;
     for (const handler of [...handlers].reverse()) conduct ??= handler(run);
+    for (const listener of listeners) listener(run);
     records.push(process.record);
     live.add(process);
 
@@ -76,5 +78,10 @@ export function createHosts({ clock, life }: Ec2): Hosts {
     else byKey.set(id, begin(request, onExit));
   }
 
-  return { run, handle: (handler) => enrol(handlers, handler), runs: () => records };
+  return {
+    run,
+    handle: (handler) => enrol(handlers, handler),
+    onRun: (listener) => enrol(listeners, listener),
+    runs: () => records,
+  };
 }

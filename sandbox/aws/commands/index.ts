@@ -107,6 +107,7 @@ export function createCommands(ec2: Ec2): { operations: Operations; commands: Co
       timings,
       handle: hosts.handle,
       onKubeletRestart: upgrades.onKubeletRestart,
+      onRun: hosts.onRun,
       runs: hosts.runs,
       disconnect: agents.disconnect,
       restartAgent: agents.restartAgent,

@@ -54,6 +54,8 @@ export interface Commands {
   handle(handler: HostHandler): () => void;
   /** Sees each upgrade that succeeds. The instance has its new `kubeletVersion` by then. */
   onKubeletRestart(listener: (instance: Instance) => void): () => void;
+  /** Sees each run as it begins, before it is among `runs`. */
+  onRun(listener: (run: HostRun) => void): () => void;
   /** Every run that a host began, oldest first. The records are live. */
   runs(): RunRecord[];
   /** Makes a document exist in every place. One of several steps can be read only step by step. */
