@@ -9,7 +9,7 @@ import type { Explanation } from "../shared/conditions.ts";
 import { availableAt, hasFailedToJoin, hasJoined, isBound, isWarned, zoneOf } from "../shared/facts.ts";
 import { isDeleting, isPaused, labelOf, nameOf, nextOf, ownerOf, timeOf } from "../shared/objects.ts";
 import { type Census, censusOf, predecessorNameOf, reasonOf } from "./census.ts";
-import { loserOf, planRenewals } from "./renewals.ts";
+import { loserOf, planRenewals, withinMinimum } from "./renewals.ts";
 import { joinRetryAt, planJoinFailures, planRepairs } from "./repairs.ts";
 import type { SetView } from "./view.ts";
 
@@ -54,6 +54,8 @@ export function planSet(view: SetView): SetPlan {
     return repairs.repair.includes(trial.predecessor) ? [trial.predecessor] : (loserOf(trial, view) ?? []);
   });
 
+  const isRelieved = (machine: Machine): boolean => onTrial.has(machine) && !repairs.repair.includes(machine);
+
   // A set that already has more than it should replaces nothing: it only shrinks.
   const broken = [
     // An old set under OnDelete leaves the place of one that never joined to the new template, which may be the cure.
@@ -93,9 +95,10 @@ export function planSet(view: SetView): SetPlan {
   const doomed = [...census.lost.filter((machine) => !awaitsLaunch(machine)), ...joins.replace, ...repairs.repair];
   const remove = new Set([
     ...doomed.filter((machine) => !isPostponed.has(nameOf(machine))),
-    ...losers,
+    ...losers.filter((machine) => !isRelieved(machine)),
     ...surplus.slice(0, CHUNK),
   ]);
+  for (const machine of withinMinimum(losers.filter(isRelieved), remove, view, census)) remove.add(machine);
 
   return {
     census,

@@ -13,9 +13,9 @@ import {
   isUnhealthy,
   launchedAt,
 } from "../shared/facts.ts";
-import { createdAt, isDeleting, isFlagged, isPaused, nextOf, timeOf } from "../shared/objects.ts";
+import { createdAt, isDeleting, isFlagged, isPaused, nameOf, nextOf, timeOf } from "../shared/objects.ts";
 import { limitsOf, maintenanceAt } from "../shared/policy.ts";
-import { type Census, isVoluntary, reasonOf, type Trial } from "./census.ts";
+import { type Census, isVoluntary, predecessorNameOf, reasonOf, type Trial } from "./census.ts";
 import { joinRetryAt } from "./repairs.ts";
 import { fleetSizeOf, policyOf, type SetView } from "./view.ts";
 
@@ -36,6 +36,25 @@ export function loserOf({ predecessor, successor }: Trial, { set, now }: SetView
     timeOf(set.status.launch?.noSpotAt) >= createdAt(successor);
   if (foundNoSpot || isDoomed(successor) || (isUnhealthy(successor) && !isUnhealthy(predecessor))) return successor;
   return isAvailable(successor, set.spec.minReadySeconds, now) && !isPaused(predecessor) ? predecessor : undefined;
+}
+
+const isPressing = ({ status: { interruption } }: Machine, now: number): boolean =>
+  interruption?.kind === "Retirement" && timeOf(interruption.deadline) < now + PRESSING_MS;
+
+/**
+ * Those of the relieved machines that may go without taking the fleet below its minimum. While it is short for other
+ * reasons they serve on beside their successors. `going` are the machines that this step deletes anyway.
+ */
+export function withinMinimum(relieved: Machine[], going: Set<Machine>, view: SetView, census: Census): Machine[] {
+  if (relieved.length === 0) return [];
+  const { set, deployment, machines, siblings, now } = view;
+  const serves = (machine: Machine): boolean => isAvailable(machine, set.spec.minReadySeconds, now);
+  // Another set may be letting its own go at this moment.
+  const theirs = new Set(siblings.filter((each) => isVoluntary(reasonOf(each)) && serves(each)).map(predecessorNameOf));
+  const leaving = new Set([...census.leaving, ...going]);
+  const staying = [...machines, ...siblings].filter((each) => !leaving.has(each) && !theirs.has(nameOf(each)));
+  let spare = staying.filter(serves).length - fleetSizeOf(view) + (deployment ? limitsOf(deployment).unavailable : 0);
+  return relieved.filter((machine) => !serves(machine) || spare-- > 0 || isPressing(machine, now));
 }
 
 /** The voluntary replacements to start now, each by launching first, and when another may fall due. */
@@ -69,13 +88,12 @@ export function planRenewals(view: SetView, census: Census, isHalted: boolean): 
 
   const surge = Math.max(1, deployment ? limitsOf(deployment).surge : 1);
   const ownTrials = census.trials.length + census.reserved.filter(({ reason }) => isVoluntary(reason)).length;
-  const isPressing = ({ machine: { status } }: Renewal): boolean =>
-    status.interruption?.kind === "Retirement" && timeOf(status.interruption.deadline) < now + PRESSING_MS;
   const room = roomOf(view, census, surge);
   const due = candidates.filter((each) => each.at <= now && (each.reason === "Advised" || window?.isOpen));
   if (room !== "Rolling") return { start: due.slice(0, Math.max(0, room)), at };
   const draining = census.leaving.filter((machine) => isAdvised(machine)).length;
-  return { start: due.filter(isPressing).slice(0, Math.max(0, 1 - ownTrials - draining)), at };
+  const pressing = due.filter(({ machine }) => isPressing(machine, now));
+  return { start: pressing.slice(0, Math.max(0, 1 - ownTrials - draining)), at };
 }
 
 /** How many more machines the surge allows. A machine that drains by choice still counts; a warned or dead one does not. */

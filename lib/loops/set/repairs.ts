@@ -41,7 +41,8 @@ export function planRepairs(view: SetView, census: Census): { repair: Machine[];
   const keepers = new Set(census.keepers);
   if (!queue.some((machine) => keepers.has(machine))) return { repair: [] };
 
-  if (unhealthy.length > maxUnhealthy) {
+  // A surge makes more machines than replicas, and a limit of 100% must hold none of them back.
+  if (Math.min(unhealthy.length, fleetSizeOf(view)) > maxUnhealthy) {
     const message = `${unhealthy.length} machines are unhealthy and maxUnhealthy is ${maxUnhealthy}, so none is replaced on suspicion`;
     return { repair: [], blocked: { reason: "TooManyUnhealthy", message } };
   }

@@ -63,7 +63,11 @@ export function checkReplacements({ aws, cluster, now, staleMs, violate }: Obser
     const unhealthy = staying.filter(
       ({ metadata, status }) => status.joinedAt && (sickness.get(metadata.uid)?.since ?? now()) < now() - staleMs,
     );
-    if (unhealthy.length > most("maxUnhealthy")) return `while ${unhealthy.length} machines were unhealthy`;
+    const isUnlimited = recent.some(
+      ({ remediation, replicas }) => share(remediation.maxUnhealthy, replicas, Math.ceil) >= replicas,
+    );
+    if (unhealthy.length > most("maxUnhealthy") && !isUnlimited)
+      return `while ${unhealthy.length} machines were unhealthy`;
     const underWay = staying.filter(
       (each) =>
         each.metadata.annotations?.[ANNOTATION.replaceReason] === "Unhealthy" &&

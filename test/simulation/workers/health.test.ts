@@ -124,3 +124,14 @@ test("a Machine of no set that never joins fails as the autoscaler expects, and 
   expect(conditionOf(cluster.machines.get("single"), "Stalled").reason).toBe("CreationTimeout");
   expect([namesOf(cluster.machines.list()), cluster.instances().length]).toEqual([["single"], 1]);
 });
+
+test("a maxUnhealthy of 100% holds no repair back, though a surge has made more machines than replicas", async () => {
+  const deployment = { replicas: 1, minReadySeconds: 60, remediation: { maxUnhealthy: "100%" } };
+  const { sim, cluster } = await simulateWorkers({ bootSeconds: 3, deployment });
+  sim.ec2.retire(cluster.instances()[0].id);
+  await sim.until(() => cluster.deployments.get("workers").status.readyReplicas === 2);
+  const hung = cluster.instances();
+  for (const instance of hung) cluster.hang(instance, { atOnce: true });
+  await sim.until(() => hung.every(({ state }) => state === "terminated"));
+  await sim.converge();
+});

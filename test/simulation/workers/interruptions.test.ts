@@ -159,3 +159,16 @@ test("a retirement and a rollout that start together share one surge", async () 
   await sim.converge();
   expect(sim.ec2.instances()).toHaveLength(4);
 });
+
+test("a retired machine serves beside its successor while the deployment is short of another", async () => {
+  const { sim, cluster } = await simulateWorkers({ bootSeconds: 3, deployment: { replicas: 2 } });
+  const [retired, hung] = cluster.instances();
+  cluster.hang(hung, { atOnce: true });
+  await sim.run("1m");
+  sim.ec2.retire(retired.id);
+  await sim.run("2m");
+  expect([cluster.instances().length, retired.state]).toEqual([3, "running"]);
+  cluster.recover(hung);
+  await sim.converge("2m");
+  expect(retired.state).toBe("terminated");
+});
