@@ -179,6 +179,32 @@ describe.skipIf(!tools)("workers on a real control plane", () => {
     await settled(cluster, "held", 1, { without: [warned] });
   });
 
+  it("upgrades every machine where it stands, on one annotation", async () => {
+    await cluster.apply(...pool("standing", 2));
+    const machines = await settled(cluster, "standing", 2);
+    await cluster.apply(app("standing", 2), budget("standing", 1));
+    const pods = await podsReady(cluster, "standing", 2);
+    const deployment = "machinedeployment/standing";
+    const annotate = (request) =>
+      cluster.kubectl(["annotate", "--overwrite", deployment, `drover.io/in-place-upgrade-to=${request}`]);
+    const reaches = (path) => cluster.kubectl(["wait", "--timeout=120s", `--for=jsonpath=${path}`, deployment]);
+
+    await annotate("version=1.35.0");
+    await reaches("{.status.upgrade.reason}=NewerThanAPIServer");
+    await annotate("version=1.34.2");
+    await reaches("{.metadata.annotations.drover\\.io/in-place-upgrade-status}=done");
+
+    expect((await settled(cluster, "standing", 2)).map(instanceOf)).toEqual(machines.map(instanceOf));
+    expect(await launched()).toHaveLength(2);
+    const nodes = await cluster.list("nodes");
+    expect(nodes.map(({ spec, status }) => [status.nodeInfo.kubeletVersion, spec.unschedulable])).toEqual(
+      Array(2).fill(["v1.34.2", undefined]),
+    );
+    const moved = (await podsReady(cluster, "standing", 2)).map(nameOf);
+    expect(pods.map(nameOf).filter((name) => moved.includes(name))).toEqual([]);
+    expect((await cluster.get("machinedeployment", "standing")).status.upgrade.release).toBe("version=1.34.2");
+  });
+
   it("scales from 0 to 100 in at most 5 fleets, and a delete leaves nothing", async () => {
     await cluster.apply(...pool("many", 0));
     await cluster.kubectl(["wait", "--for=condition=Ready", "--timeout=120s", "machinedeployment/many"]);

@@ -1,6 +1,6 @@
 import type { Incident, Stage } from "../../schedule/stage.ts";
 import type { Schedule } from "../topic.ts";
-import { ask, askedOf, SCRIPT } from "./requests.ts";
+import { ask, askedOf, assignedTo, SCRIPT } from "./requests.ts";
 
 const LATEST = "version=1.34.3";
 const GOOD = ["version=1.34.2", "version=1.34.2", LATEST, "channel=1.34/stable"];
@@ -57,15 +57,16 @@ function correctFailures(stage: Stage, left: number): void {
   if (deployment) sim.clock.after(LOOK_MS, () => correctFailures(stage, left - Number(hasFailed)));
 }
 
-function askOnceCalm(stage: Stage): void {
-  const { sim, cluster } = stage;
-  const deployment = cluster.deployments.get("workers");
-  if (!deployment) return;
-  const isCalm =
-    !deployment.status.upgrade?.request &&
-    cluster.machines.list().every(({ status }) => status.upgrade?.state !== "Failed");
-  if (isCalm) ask(cluster.deployments, "workers", LATEST);
-  else sim.clock.after(500, () => askOnceCalm(stage));
+/** In the very moment, or the cluster would seem to have come to rest in between. */
+function askOnceCalm({ sim, cluster }: Stage): void {
+  const isCalm = (): boolean =>
+    !cluster.deployments.get("workers")?.status.upgrade?.request &&
+    cluster.machines.list().every((each) => !assignedTo(each) && each.status.upgrade?.state !== "Failed");
+  const stop = cluster.home.store.onChange(() => {
+    if (!isCalm()) return;
+    stop();
+    sim.clock.after(0, () => cluster.deployments.get("workers") && ask(cluster.deployments, "workers", LATEST));
+  });
 }
 
 export const upgradeSchedule: Schedule = {
