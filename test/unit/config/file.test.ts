@@ -113,6 +113,7 @@ describe("a mistake is named with its line, field and remedy", () => {
     [`${demo("control: factory")}    control: demo\n`, "clusters[0].control: factory has a hub itself"],
     [demo("region: us-east-2"), /11:5: .*keep one of the two/],
     [demo(`providers: [{ name: aws, config: { a: ${"x".repeat(4096)} } }]`), "past the limit of 4096"],
+    [demo(`providers: [{ name: aws, config: { a: "${"{{a}}".repeat(600)}" } }]`), "past the limit of 4096"],
     [`${example}alarmTopic: arn:aws:sns:eu-west-1:111111111111:t`, "alarmTopic: an alarm cannot notify another region"],
     [`${example}permissionsBoundary: arn:aws:iam::111111111111:policy/b`, "cannot bound roles in other accounts"],
     [`x-base: &base\n  pasued: true\n${demo("<<: *base")}`, "2:3: clusters[0].pasued: unknown field"],

@@ -16,7 +16,8 @@ const stacks = synthesize({
   region: "us-east-1",
   imageParameters: ["/images/*"],
   vpc: { id: "vpc-0123abcd", subnets: ["subnet-0123abcd"], securityGroups: ["sg-0123abcd"] },
-  clusters: [cluster("red", { eks: { name: "red" } }), cluster("blue", { kubeconfigSecret: "drover/blue" })],
+  clusters: [cluster("red", { eks: { name: "red" } }), cluster("blue", { kubeconfigSecret: "drover/blue" }),
+    cluster("green", { kubeconfigSecret: `arn:aws:secretsmanager:us-west-2:${MEMBER}:secret:green-AbCdEf` })],
 });
 const deployment = readStacks(stacks);
 const may = (request) => isAllowed(deployment, request);
@@ -86,6 +87,23 @@ it("lets the Kubernetes role reach only its session's cluster", async () => {
   expect([await as("red", ...describeRed), await as("blue", ...describeRed)]).toEqual([true, false]);
   expect([await as("blue", ...read("drover/blue")), await as("red", ...read("drover/blue"))]).toEqual([true, false]);
   expect(await as("blue", ...read("drover/blue-admin"))).toBe(false);
+});
+
+it("lets a secret's key be used in the secret's own region, and only through Secrets Manager", async () => {
+  const decrypts = (region, service) =>
+    may({
+      role: kubernetes,
+      tags: session("green"),
+      action: "kms:Decrypt",
+      resource: `arn:aws:kms:${region}:${MEMBER}:key/k`,
+      context: { "kms:ViaService": `${service}.${region}.amazonaws.com` },
+      resourcePolicy: {
+        Version: "2012-10-17",
+        Statement: [{ Effect: "Allow", Principal: { AWS: `arn:aws:iam::${MEMBER}:root` }, Action: "kms:*", Resource: "*" }],
+      },
+    });
+  const asked = [["us-west-2", "secretsmanager"], ["eu-west-1", "secretsmanager"], ["us-west-2", "s3"]];
+  expect(await Promise.all(asked.map((each) => decrypts(...each)))).toEqual([true, true, false]);
 });
 
 describe("the functions", () => {
