@@ -5,6 +5,7 @@ import { LIMITS } from "./limits.ts";
 import { assumedRoles, assumeGrants } from "./policies/roles.ts";
 import { MANAGED_POLICIES_PER_ROLE, packPolicies } from "./policies/statement.ts";
 import { closest, type Path, type Problem } from "./problems.ts";
+import { registryValueOf } from "./registry-value.ts";
 
 /** A provider's name is also that of its queue and its function. */
 const RESERVED = ["core", "relay", "tick", "timer", "timers", "warnings", "changes", "dead", "aws-events"];
@@ -62,7 +63,7 @@ function* entryProblems({ entry }: RegisteredCluster, installation: Installation
   }
   if (entry.loops.length === 0) yield problem(["loops"], "is empty", 'write "*", or set paused: true to run none');
   for (const message of loopProblems(entry.loops)) yield problem(["loops"], message, "correct it, or remove it");
-  const bytes = Buffer.byteLength(JSON.stringify(entry));
+  const bytes = Buffer.byteLength(registryValueOf(entry));
   if (bytes > LIMITS.registryEntryBytes) {
     const message = `makes a registry entry of ${bytes} bytes, past the limit of ${LIMITS.registryEntryBytes}`;
     yield problem(["providers"], message, "move a large config into the provider's secret");

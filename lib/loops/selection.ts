@@ -32,13 +32,16 @@ const LOOPS: Loop[] = [
 /** Names that the `loops` setting accepts, and for which this release runs nothing. */
 const RESERVED = ["control-plane", "etcd", "upgrade", "upgrade-rollout"];
 
-/** As in kube-controller-manager: a loop's own term decides, and without one, `*` turns on the defaults. The sweep always runs. */
-export function selectedLoops(terms: string[]): Loop[] {
-  return LOOPS.filter((loop) => {
-    const own = terms.find((term) => term === loop.name || term === `-${loop.name}`);
-    return loop === sweep || (own === undefined ? terms.includes("*") && !loop.isOptIn : own === loop.name);
-  });
+/** As in kube-controller-manager: a loop's own term decides, and without one, `*` turns on the defaults. */
+export function isSelected(terms: string[], name: string): boolean {
+  const own = terms.find((term) => term === name || term === `-${name}`);
+  if (own !== undefined) return own === name;
+  return terms.includes("*") && !LOOPS.find((loop) => loop.name === name)?.isOptIn;
 }
+
+/** The sweep always runs. */
+export const selectedLoops = (terms: string[]): Loop[] =>
+  LOOPS.filter((loop) => loop === sweep || isSelected(terms, loop.name));
 
 /** What is wrong with a `loops` setting, one message a fault. */
 export function loopProblems(terms: string[]): string[] {

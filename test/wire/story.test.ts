@@ -1,10 +1,11 @@
 import { readFileSync } from "node:fs";
-import { DescribeInstancesCommand, EC2Client } from "@aws-sdk/client-ec2";
+import { DescribeInstancesCommand, DescribeSecurityGroupsCommand, EC2Client } from "@aws-sdk/client-ec2";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { connectTo } from "../../sandbox/emulator/account.ts";
 import { motoCommand, node24Path } from "../../sandbox/tools/index.ts";
 import { example, instanceOf, machinesOf, nameOf, settled } from "../cluster/support/fleet.ts";
 import { eventually, startSandboxProcess, toolOrSkip, tools } from "../cluster/support/index.ts";
+import { balanced, expectNetwork } from "../cluster/support/network.ts";
 import { descendantsOf, drover, survivorsOf } from "../cluster/support/processes.ts";
 import { expectStory } from "../cluster/support/story.ts";
 import { startMoto } from "./moto.ts";
@@ -18,7 +19,14 @@ describe.skipIf(!tools || !motoProgram || !node24)("the built bundles, on Node 2
 
   beforeAll(async () => {
     moto = await startMoto(motoProgram);
-    sandbox = await startSandboxProcess(["--aws-endpoint", moto.url, "--boot-seconds", "0.2"]);
+    sandbox = await startSandboxProcess([
+      "--aws-endpoint",
+      moto.url,
+      "--boot-seconds",
+      "0.2",
+      "--loops",
+      "*,route,service",
+    ]);
     cluster = sandbox.clusters.demo;
   });
   afterAll(async () => {
@@ -30,6 +38,14 @@ describe.skipIf(!tools || !motoProgram || !node24)("the built bundles, on Node 2
     const Filters = [{ Name: "instance-state-name", Values: ["running"] }];
     const { Reservations } = await connectTo(moto.url)(EC2Client).send(new DescribeInstancesCommand({ Filters }));
     return Reservations.flatMap(({ Instances }) => Instances.map(({ InstanceId }) => InstanceId)).sort();
+  }
+
+  async function rulesInMoto() {
+    const { SecurityGroups } = await connectTo(moto.url)(EC2Client).send(new DescribeSecurityGroupsCommand({}));
+    return SecurityGroups.filter(({ GroupName }) => GroupName !== "default")
+      .flatMap(({ IpPermissions }) => IpPermissions)
+      .map(({ FromPort, IpRanges }) => `${FromPort} ${IpRanges?.[0]?.CidrIp ?? "nlb"}`)
+      .sort();
   }
 
   it("turn the example into three nodes, and survive a spot interruption", async () => {
@@ -44,15 +60,37 @@ describe.skipIf(!tools || !motoProgram || !node24)("the built bundles, on Node 2
     expect(Object.values((await sandbox.state()).invocations)).not.toContain(0);
   });
 
+  it("route to each node, and keep a load balancer as its Service changes", async () => {
+    await cluster.apply(balanced([{ name: "dns", port: 53, protocol: "UDP" }], { externalTrafficPolicy: "Local" }));
+    await expectNetwork(sandbox, cluster);
+
+    const annotations = {
+      "cross-zone-load-balancing-enabled": "true",
+      "proxy-protocol": "*",
+      "healthcheck-interval": "20",
+    };
+    await cluster.apply(
+      balanced([{ name: "web", port: 81 }], { loadBalancerSourceRanges: ["192.0.2.0/24"] }, annotations),
+    );
+    const { spec } = await expectNetwork(sandbox, cluster);
+    await eventually(async () =>
+      expect(await rulesInMoto()).toEqual([`${spec.ports[0].nodePort} nlb`, "81 192.0.2.0/24"]),
+    );
+  });
+
   it("replace a stopped instance, and leave nothing after a delete", async () => {
     const [stopped] = await machinesOf(cluster, "workers");
     await sandbox.run("stop", nameOf(stopped));
     await settled(cluster, "workers", 3, { without: [stopped] });
+    await expectNetwork(sandbox, cluster);
 
+    await cluster.kubectl(["delete", "service/web", "--timeout=150s"]);
     await cluster.kubectl(["delete", "machinedeployment/workers", "--timeout=150s"]);
 
     await eventually(async () => expect(await cluster.list("machines,nodes")).toEqual([]));
     expect(await runningInMoto()).toEqual([]);
+    await eventually(async () => expect(await sandbox.state()).toMatchObject({ routes: [], loadBalancers: [] }));
+    expect(await rulesInMoto()).toEqual([]);
     expect(sandbox.log().filter(({ level }) => level === "ERROR")).toEqual([]);
   });
 

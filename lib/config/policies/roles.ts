@@ -17,9 +17,12 @@ function secretGrants(member: Member, secretOf: (entry: Cluster) => string | und
   };
   const grants = member.clusters.map(({ entry }) => ({ cluster: entry.name, resources: arnsOf(secretOf(entry)) }));
   const growing = perCluster("secretsmanager:GetSecretValue", grants);
-  const decrypt = allow("kms:Decrypt", arnOf({ account: "*", region: member.region }, "kms", "key/*"), {
-    StringEquals: { "kms:ViaService": `secretsmanager.${member.region}.amazonaws.com` },
-  });
+  const regions = [...new Set(grants.flatMap(({ resources }) => resources.map((arn) => arn.split(":")[3] ?? "")))];
+  const decrypt = allow(
+    "kms:Decrypt",
+    regions.map((region) => arnOf({ account: "*", region }, "kms", "key/*")),
+    { StringEquals: { "kms:ViaService": regions.map((region) => `secretsmanager.${region}.amazonaws.com`) } },
+  );
   return { fixed: growing.length > 0 ? [decrypt] : [], growing };
 }
 

@@ -1,0 +1,93 @@
+import { type Cluster, standardTagOf } from "../../api/cluster.ts";
+import { partitionOf } from "../../hosting/settings.ts";
+import { arnOf, type Member } from "../installation.ts";
+import type { Grant } from "./grants.ts";
+import { allow, type Condition, SESSION_CLUSTER } from "./statement.ts";
+
+const elb = (...actions: string[]): string[] => actions.map((action) => `elasticloadbalancing:${action}`);
+
+const RULES = ["ec2:AuthorizeSecurityGroupIngress", "ec2:RevokeSecurityGroupIngress"];
+const BALANCER_READS = [
+  "ec2:DescribeSecurityGroups",
+  "ec2:DescribeSubnets",
+  // Elastic Load Balancing makes these four in its caller's name.
+  "ec2:DescribeAccountAttributes",
+  "ec2:DescribeAddresses",
+  "ec2:DescribeInternetGateways",
+  "ec2:DescribeVpcs",
+  ...elb("DescribeLoadBalancers", "DescribeLoadBalancerAttributes", "DescribeListeners", "DescribeTags"),
+  ...elb("DescribeTargetGroups", "DescribeTargetGroupAttributes", "DescribeTargetHealth"),
+];
+const BALANCER_CHANGES = [
+  ...elb("DeleteLoadBalancer", "ModifyLoadBalancerAttributes", "SetSubnets"),
+  ...elb("CreateListener", "ModifyListener", "DeleteListener"),
+  ...elb(
+    "DeleteTargetGroup",
+    "ModifyTargetGroup",
+    "ModifyTargetGroupAttributes",
+    "RegisterTargets",
+    "DeregisterTargets",
+  ),
+];
+
+const taggedFor = (cluster: Cluster): Condition => ({
+  StringEquals: { [SESSION_CLUSTER]: cluster.name },
+  Null: { [`aws:ResourceTag/${standardTagOf(cluster)}`]: "false" },
+});
+
+/** The other three cloud loops only describe instances. `owned` is the condition that a resource is the session's own. */
+export function cloudLoopGrants(member: Member, owned: (prefix: string) => Condition): Grant[] {
+  const here = { StringEquals: { "aws:RequestedRegion": member.region } };
+  const group = arnOf(member, "ec2", "security-group/*");
+  const parts = ["loadbalancer/net/drover-*", "listener/net/drover-*", "targetgroup/drover-*"].map((resource) =>
+    arnOf(member, "elasticloadbalancing", resource),
+  );
+  const whileCreating = (key: string, actions: string[]): Condition => ({
+    StringEquals: { ...owned("aws:RequestTag").StringEquals, [key]: actions },
+  });
+  const serviceRole = `arn:${partitionOf(member.region)}:iam::${member.account}:role/aws-service-role/*`;
+
+  const route: Grant = {
+    loops: ["route"],
+    statements: [allow("ec2:DescribeRouteTables", "*", here)],
+    ofCluster: (cluster) => [
+      allow(
+        ["ec2:CreateRoute", "ec2:ReplaceRoute", "ec2:DeleteRoute", "ec2:ModifyInstanceAttribute"],
+        ["route-table/*", "instance/*"].map((resource) => arnOf(member, "ec2", resource)),
+        taggedFor(cluster),
+      ),
+    ],
+  };
+  const service: Grant = {
+    loops: ["service"],
+    statements: [
+      allow(BALANCER_READS, "*", here),
+      allow("ec2:CreateSecurityGroup", arnOf({ region: member.region, account: "*" }, "ec2", "vpc/*")),
+      allow(
+        ["ec2:CreateSecurityGroup", ...elb("CreateLoadBalancer", "CreateTargetGroup")],
+        [group, ...parts],
+        owned("aws:RequestTag"),
+      ),
+      allow("ec2:CreateTags", group, whileCreating("ec2:CreateAction", ["CreateSecurityGroup"])),
+      allow(
+        elb("AddTags"),
+        parts,
+        whileCreating("elasticloadbalancing:CreateAction", [
+          "CreateLoadBalancer",
+          "CreateTargetGroup",
+          "CreateListener",
+        ]),
+      ),
+      allow(elb("AddTags"), parts, {
+        ...owned("aws:ResourceTag"),
+        "ForAllValues:StringNotLike": { "aws:TagKeys": "drover.io/*" },
+      }),
+      allow([...RULES, "ec2:DeleteSecurityGroup", ...BALANCER_CHANGES], [group, ...parts], owned("aws:ResourceTag")),
+      allow("iam:CreateServiceLinkedRole", serviceRole, {
+        StringEquals: { "iam:AWSServiceName": "elasticloadbalancing.amazonaws.com" },
+      }),
+    ],
+    ofCluster: (cluster) => [allow(RULES, group, taggedFor(cluster))],
+  };
+  return [route, service];
+}
