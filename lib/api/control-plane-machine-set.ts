@@ -4,6 +4,7 @@ import { etcdStatus } from "./etcd-status.ts";
 import { fleetSpec, selectorRules } from "./fleet.ts";
 import { machineTemplate } from "./machine.ts";
 import { API_VERSION } from "./names.ts";
+import { rolloutStatus } from "./upgrade-status.ts";
 
 /** The only name that a ControlPlaneMachineSet may have. */
 export const CONTROL_PLANE_NAME = "cluster";
@@ -154,6 +155,7 @@ const status = z.object({
     })
     .optional()
     .describe("Replacements that never served."),
+  upgrade: rolloutStatus.optional().describe("How the in-place upgrade goes."),
   etcd: etcdStatus.optional().describe("What the etcd loop saw last, and what it is doing."),
 });
 

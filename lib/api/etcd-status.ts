@@ -21,6 +21,7 @@ const joiner = z.object({
   uid: z.string().describe("The Machine's UID."),
   addresses: z.array(z.string()).describe("Its instance's addresses, by which its member is recognised."),
   publicKey: z.string().describe("The key, made on its host, that the certificate key is encrypted to."),
+  sealedKey: z.string().optional().describe("The certificate key, encrypted so that only that host can read it."),
 });
 
 const operation = z.object({

@@ -8,6 +8,7 @@ import { TOKEN_PLACEHOLDER } from "./token.ts";
 
 export { pemOf } from "./certificates.ts";
 export { BootstrapError, type ClusterFacts } from "./input.ts";
+export { CERTIFICATE_KEY_PLACEHOLDER, JOIN_CONFIGURATION_PATH } from "./kubeadm.ts";
 export { type BootstrapTokenSecret, bootstrapTokenSecret, newBootstrapToken } from "./token.ts";
 
 export interface UserDataRequest {
@@ -21,6 +22,8 @@ export interface UserDataRequest {
   token?: string;
   /** The driver's shell command that prints the host's providerID. */
   providerIDCommand?: string;
+  /** The host joins as a control-plane node when the etcd loop says so. Until then it only keeps its configuration. */
+  awaitsEtcd?: boolean;
 }
 
 export function needsToken(bootstrap: Bootstrap | undefined, userData = bootstrap?.userData): boolean {
@@ -46,7 +49,7 @@ function userTextOf(request: UserDataRequest): UserText {
 
 /** The same request always gives the same bytes. Throws `BootstrapError` for what the user must correct. */
 export function renderUserData(request: UserDataRequest): string {
-  const { bootstrap, cluster, providerIDCommand } = request;
+  const { bootstrap, cluster, providerIDCommand, awaitsEtcd } = request;
   const user = userTextOf(request);
   if (bootstrap.type === "Custom") {
     if (user.text.trim() === "") throw new BootstrapError(user.field, "is empty");
@@ -62,6 +65,6 @@ export function renderUserData(request: UserDataRequest): string {
     case "Bottlerocket":
       return renderBottlerocket(ingredients);
     case "Kubeadm":
-      return renderKubeadm(ingredients, { token: tokenOf(request), providerIDCommand });
+      return renderKubeadm(ingredients, { token: tokenOf(request), providerIDCommand, awaitsEtcd });
   }
 }

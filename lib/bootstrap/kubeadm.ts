@@ -9,6 +9,10 @@ const JOIN = { kind: "JoinConfiguration", type: "application/x-kubeadm" } as con
 const API_VERSION = "kubeadm.k8s.io/v1beta4";
 const CONTROL_PLANE_TAINT = { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" };
 
+/** Where a control-plane host keeps its JoinConfiguration, and what stands in it for the key that comes later. */
+export const JOIN_CONFIGURATION_PATH = "/etc/drover/kubeadm-join.yaml";
+export const CERTIFICATE_KEY_PLACEHOLDER = "@CERTIFICATE_KEY@";
+
 const argument = z.object({ name: z.string(), value: z.string() });
 const joinConfiguration = z.looseObject({
   apiVersion: z.literal(API_VERSION),
@@ -27,6 +31,7 @@ type JoinConfiguration = z.infer<typeof joinConfiguration>;
 export interface Credentials {
   token: string;
   providerIDCommand?: string;
+  awaitsEtcd?: boolean;
 }
 
 function usersConfiguration(parts: Part[], field: string): JoinConfiguration {
@@ -61,8 +66,18 @@ function hostAndPort(endpoint: string): string {
   return `${hostname}:${port || 443}`;
 }
 
+const JOIN_NOW = 'kubeadm join --config "$config"';
+/** The file appears whole, since the etcd loop takes it as the sign that the host is ready. */
+const KEEP_FOR_LATER = `kept=$(printenv DROVER_ROOT || true)${JOIN_CONFIGURATION_PATH}
+install -D -m 600 "$config" "$kept.new"
+mv "$kept.new" "$kept"`;
+
 /** The quoted here-document keeps the shell out of the configuration, and `case` keeps the providerID out of sed. */
-function joinScript(configuration: string, providerID: { command: string; marker: string } | undefined): string {
+function joinScript(
+  configuration: string,
+  providerID: { command: string; marker: string } | undefined,
+  last: string,
+): string {
   const end = `END_${wordAbsentFrom(configuration)}`;
   const lookUp = providerID && [
     `provider_id=$(\n${providerID.command}\n)`,
@@ -79,13 +94,17 @@ function joinScript(configuration: string, providerID: { command: string; marker
     `trap 'rm -f "$config"' EXIT`,
     `${write} >"$config" <<'${end}'`,
     `${configuration}${end}`,
-    'kubeadm join --config "$config"\n',
+    `${last}\n`,
   ].join("\n");
 }
 
-export function renderKubeadm({ user, cluster, node }: Ingredients, { token, providerIDCommand }: Credentials): string {
+export function renderKubeadm(
+  { user, cluster, node }: Ingredients,
+  { token, providerIDCommand, awaitsEtcd }: Credentials,
+): string {
   const parts = partsOf(user, JOIN);
   const users = usersConfiguration(parts, user.field);
+  if (awaitsEtcd) users.controlPlane = { ...users.controlPlane, certificateKey: CERTIFICATE_KEY_PLACEHOLDER };
   const providerID = providerIDCommand
     ? { command: providerIDCommand, marker: `@PROVIDER_ID_${wordAbsentFrom(user.text)}@` }
     : undefined;
@@ -101,7 +120,7 @@ export function renderKubeadm({ user, cluster, node }: Ingredients, { token, pro
     },
     nodeRegistration: nodeRegistration(users, node, providerID?.marker),
   });
-  const script = joinScript(configuration, providerID);
+  const script = joinScript(configuration, providerID, awaitsEtcd ? KEEP_FOR_LATER : JOIN_NOW);
 
   const others = parts.filter((part) => part.type !== JOIN.type);
   if (others.length === 0) return script;

@@ -1,5 +1,6 @@
 import type { Cluster } from "../api/cluster.ts";
 import type { Kind, KubeObject } from "../api/common.ts";
+import type { ControlPlaneMachineSet } from "../api/control-plane-machine-set.ts";
 import type { Machine } from "../api/machine.ts";
 import type { MachineClass } from "../api/machine-class.ts";
 import type { MachineDeployment } from "../api/machine-deployment.ts";
@@ -20,6 +21,7 @@ export interface Snapshot {
   classes: MachineClass[];
   deployments: MachineDeployment[];
   sets: MachineSet[];
+  controlPlane?: ControlPlaneMachineSet;
   machines: Machine[];
   launches: MachineLaunch[];
   /** The user-data Secrets that Drover holds. */

@@ -27,8 +27,8 @@ describe.skipIf(!tools)("a ControlPlaneMachineSet, on the real API server", () =
   test.each([
     ["another name", { metadata: { name: "masters" } }, /the name must be cluster/],
     ["four replicas", { spec: { replicas: 4 } }, /supported values: "3", "5"/],
-    ["no machineType", { spec: { template: { machineType: null } } }, /machineType: Required/],
-    ["no union member", machines(null), /machines_v1_drover_io: Required/],
+    ["no machineType", { spec: { template: { machineType: null } } }, /required field "machineType"/],
+    ["no union member", machines(null), /required field "machines_v1_drover_io"/],
     ["a selector that misses the template", machines({ metadata: { labels: { role: "x" } } }), /selector must match/],
     ["a name in the template", machines({ metadata: { name: "x" } }), /unknown field/],
     ["an empty failure domain", domain({}), /set placement, subnet or both/],

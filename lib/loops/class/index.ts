@@ -1,3 +1,4 @@
+import { type ControlPlaneMachineSet, ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
 import { type Machine, Machines } from "../../api/machine.ts";
 import { type MachineClass, MachineClasses } from "../../api/machine-class.ts";
 import { type MachineDeployment, MachineDeployments } from "../../api/machine-deployment.ts";
@@ -6,6 +7,8 @@ import { LABEL } from "../../api/names.ts";
 import { ConfigMaps, SecretNames, Secrets, ServiceCIDRs } from "../../kube/kinds.ts";
 import { interest, type Wake } from "../../runtime/loop.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import { readControlPlane, toControlPlane } from "../control-plane/facts.ts";
+import { classRefOf } from "../control-plane/view.ts";
 import type { Loop, Snapshot } from "../loop.ts";
 import { finding, holding, observed, stalledBy, writeStatus } from "../shared/conditions.ts";
 import { cloudOf } from "../shared/driver.ts";
@@ -45,6 +48,7 @@ export const classLoop: Loop = {
     { scope: "namespace", kind: MachineClasses, subresource: "status", verbs: ["patch"] },
     { scope: "namespace", kind: MachineDeployments, verbs: ["list"] },
     { scope: "namespace", kind: MachineSets, verbs: ["list"] },
+    { scope: "namespace", kind: ControlPlaneMachineSets, verbs: ["get"] },
     { scope: "namespace", kind: Machines, verbs: ["list"] },
     { scope: "namespace", kind: Secrets, verbs: ["get", "list", "watch", "create", "patch", "delete"] },
     { scope: "kube-public", kind: ConfigMaps, verbs: ["get"], names: ["cluster-info"] },
@@ -133,24 +137,28 @@ async function secretStep(step: Step, name: string): Promise<Outcome> {
 interface Everyone {
   deployments: MachineDeployment[];
   sets: MachineSet[];
+  controlPlane: ControlPlaneMachineSet | undefined;
   machines: Machine[];
 }
 
-async function everyone({ control }: Step): Promise<Everyone> {
-  const [deployments, sets, machines] = await Promise.all([
+async function everyone(step: Step): Promise<Everyone> {
+  const { control } = step;
+  const [deployments, sets, controlPlane, machines] = await Promise.all([
     control.list(MachineDeployments),
     control.list(MachineSets),
+    readControlPlane(step),
     control.list(Machines, { labels: { [LABEL.deployment]: false } }),
   ]);
-  return { deployments, sets, machines };
+  return { deployments, sets, controlPlane, machines };
 }
 
 const names = (name: string) => (user: MachineDeployment | MachineSet) =>
   user.spec.template.spec.classRef?.name === name;
 
 /** A deployment's sets carry their own snapshot, so they need the class only as long as they have machines. */
-function usersOf(name: string, { deployments, sets, machines }: Everyone): string[] {
+function usersOf(name: string, { deployments, sets, controlPlane, machines }: Everyone): string[] {
   return [
+    ...(controlPlane && classRefOf(controlPlane).name === name ? ["the ControlPlaneMachineSet"] : []),
     ...deployments.filter(names(name)).map((user) => `MachineDeployment ${nameOf(user)}`),
     ...sets
       .filter((set) => names(name)(set) && (!controllerOf(set) || set.spec.replicas + set.status.replicas > 0))
@@ -159,10 +167,11 @@ function usersOf(name: string, { deployments, sets, machines }: Everyone): strin
   ];
 }
 
-function toUsersOf(found: MachineClass, { deployments, sets, machines }: Everyone): Wake[] {
+function toUsersOf(found: MachineClass, { deployments, sets, controlPlane, machines }: Everyone): Wake[] {
   const name = nameOf(found);
   return [
     ...toOwnerOf(found),
+    ...(controlPlane && classRefOf(controlPlane).name === name ? [toControlPlane] : []),
     ...deployments.filter(names(name)).map((deployment) => toDeployment(nameOf(deployment))),
     ...sets.filter((set) => names(name)(set) && !set.spec.classSnapshot).map(toLaunchOfSet),
     ...machines.filter(({ spec }) => spec.classRef?.name === name && !spec.providerID).map(toLaunchOf),

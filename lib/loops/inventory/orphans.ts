@@ -3,6 +3,8 @@ import { ANNOTATION, instanceIdOf } from "../../api/names.ts";
 import type { Instance } from "../../drivers/contract.ts";
 import { Leases, type Node } from "../../kube/kinds.ts";
 import type { Step } from "../../runtime/step.ts";
+import { isControlPlaneNode, readControlPlane } from "../control-plane/facts.ts";
+import { hostsOf } from "../etcd/membership.ts";
 import { markForClearing } from "../machine/claim.ts";
 import { cloudOf } from "../shared/driver.ts";
 import { readHeartbeat } from "../shared/heartbeat.ts";
@@ -25,6 +27,8 @@ export interface OrphanView {
   nodes: Node[];
   seen: Sightings;
   reachableSince: number;
+  /** The addresses of etcd's members. */
+  memberHosts: string[];
 }
 
 export interface OrphanPlan {
@@ -34,15 +38,22 @@ export interface OrphanPlan {
   seen: Sightings;
 }
 
-/** A Ready Node may be all that is left of a cluster whose resources were lost, so its instance is never collected. */
-export function planOrphans({ orphans, nodes, seen, reachableSince }: OrphanView, now: number): OrphanPlan {
+/**
+ * A Ready Node may be all that is left of a cluster whose resources were lost, so its instance is never collected. Nor
+ * is a control-plane host, even a stopped one: its disk may hold the last copy of etcd.
+ */
+export function planOrphans(
+  { orphans, nodes, seen, reachableSince, memberHosts }: OrphanView,
+  now: number,
+): OrphanPlan {
   const nodeOf = nodesByInstance(nodes);
   const plan: OrphanPlan = { terminate: [], report: [], seen: {} };
   for (const instance of orphans.slice(0, MAX_REMEMBERED)) {
     const id = instanceIdOf(instance.providerID);
     const node = nodeOf(instance.providerID);
     if (node && annotationOf(node, ANNOTATION.retained)) continue;
-    if (node && isNodeReady(node)) {
+    const isMember = instance.addresses?.some(({ address }) => memberHosts.includes(address));
+    if (isMember || (node && (isNodeReady(node) || isControlPlaneNode(node)))) {
       if (seen[id] !== 0) plan.report.push(instance);
       plan.seen[id] = 0;
       continue;
@@ -63,8 +74,10 @@ export async function collectOrphans(step: Step, orphans: Instance[], nodes: Nod
   const { lease, reachableSince } = await readHeartbeat(step);
   if (!lease) return;
 
+  const controlPlane = orphans.length > 0 ? await readControlPlane(step) : undefined;
+  const memberHosts = controlPlane?.status.etcd?.members?.flatMap(hostsOf) ?? [];
   const plan = planOrphans(
-    { orphans, nodes, seen: jsonAnnotation(lease, key, sightings) ?? {}, reachableSince },
+    { orphans, nodes, seen: jsonAnnotation(lease, key, sightings) ?? {}, reachableSince, memberHosts },
     step.now(),
   );
   const text = Object.keys(plan.seen).length > 0 ? JSON.stringify(plan.seen) : undefined;
@@ -78,7 +91,11 @@ export async function collectOrphans(step: Step, orphans: Instance[], nodes: Nod
     step.report({ kind: Leases, object: lease, type: "Warning", reason, message: `${what}: ${listed(providerIDs)}` });
   };
   if (plan.report.length > 0)
-    tell("OrphanSpared", plan.report, "no Machine has these instances, but their Nodes are Ready");
+    tell(
+      "OrphanSpared",
+      plan.report,
+      "no Machine has these instances, but their Nodes are Ready or of the control plane",
+    );
   for (const instance of plan.terminate) {
     await markForClearing(step, nodesByInstance(nodes)(instance.providerID));
     await driver.deleteMachine({ providerID: instance.providerID, lastKnownState: instance.lastKnownState }, context);

@@ -7,6 +7,7 @@ import { Secrets } from "../../kube/kinds.ts";
 import { iso } from "../../runtime/clock.ts";
 import type { Step } from "../../runtime/step.ts";
 import { encode, render, textOf, userTextOf } from "../class/user-data.ts";
+import { awaitsEtcd } from "../control-plane/facts.ts";
 import { finding, observed, stalledBy } from "../shared/conditions.ts";
 import { isDeleting, nameOf, referenceTo } from "../shared/objects.ts";
 import { heldUids } from "./holds.ts";
@@ -76,6 +77,7 @@ async function fixUserData(step: Step, draft: MachineLaunch, machines: Machine[]
     bootstrap,
     userData: text,
     token,
+    awaitsEtcd: machines.some(awaitsEtcd),
     node: { labels: nodeLabels, taints: nodeTaints },
   });
   if (token) {

@@ -1,9 +1,11 @@
 import type { KubeObject } from "../../api/common.ts";
+import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
 import { type Machine, providerOf } from "../../api/machine.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
 import { LABEL } from "../../api/names.ts";
 import type { Wake } from "../../runtime/loop.ts";
+import { toControlPlane } from "../control-plane/facts.ts";
 import { labelOf, nameOf, ownerOf } from "./objects.ts";
 
 // The keys of the loops, so that one can wake another without importing it.
@@ -54,6 +56,7 @@ export function toLaunchOf(machine: Machine): Wake {
 }
 
 export function toOwnerOf(object: KubeObject): Wake[] {
+  if (ownerOf(object, ControlPlaneMachineSets)) return [toControlPlane];
   const set = ownerOf(object, MachineSets);
   const deployment = ownerOf(object, MachineDeployments);
   return [...(set ? [toSet(set.name)] : []), ...(deployment ? [toDeployment(deployment.name)] : [])];

@@ -1,4 +1,5 @@
 import type { Cluster } from "../../api/cluster.ts";
+import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
 import { Machines } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
@@ -7,6 +8,7 @@ import { MachineSets } from "../../api/machine-set.ts";
 import { Events, Leases, Nodes, Secrets } from "../../kube/kinds.ts";
 import { DONE } from "../../runtime/step.ts";
 import { heldSecrets } from "../class/secrets.ts";
+import { readControlPlane } from "../control-plane/facts.ts";
 import type { Loop, Permission, Snapshot } from "../loop.ts";
 import { readHeartbeat, writeHeartbeat } from "../shared/heartbeat.ts";
 
@@ -19,6 +21,7 @@ export function sweepLoop(loopsOf: (cluster: Cluster) => Loop[]): Loop {
     side: "core",
     permissions: [
       ...LISTED.map((kind): Permission => ({ scope: "namespace", kind, verbs: ["list"] })),
+      { scope: "namespace", kind: ControlPlaneMachineSets, verbs: ["get"] },
       { scope: "namespace", kind: Leases, verbs: ["get", "create", "patch"] },
       { scope: "namespace", kind: Events, verbs: ["create"] },
       { scope: "workload", kind: Nodes, verbs: ["list"] },
@@ -26,10 +29,11 @@ export function sweepLoop(loopsOf: (cluster: Cluster) => Loop[]): Loop {
     async step(step) {
       const { cluster, control } = step;
       const classes = await control.list(MachineClasses);
-      const [heartbeat, deployments, sets, launches, machines, secrets, [nodes]] = await Promise.all([
+      const [heartbeat, deployments, sets, controlPlane, launches, machines, secrets, [nodes]] = await Promise.all([
         readHeartbeat(step),
         control.list(MachineDeployments),
         control.list(MachineSets),
+        readControlPlane(step),
         control.list(MachineLaunches),
         control.list(Machines),
         heldSecrets(step),
@@ -38,7 +42,7 @@ export function sweepLoop(loopsOf: (cluster: Cluster) => Loop[]): Loop {
       ]);
       const snapshot: Snapshot = {
         ...heartbeat,
-        ...{ cluster, classes, deployments, sets, launches, machines, secrets },
+        ...{ cluster, classes, deployments, sets, controlPlane, launches, machines, secrets },
         nodes: nodes.status === "fulfilled" ? nodes.value : undefined,
         now: step.now(),
       };

@@ -32,17 +32,17 @@ export function boot(script, standIns = {}) {
   const [bin, work] = [join(home, "bin"), join(home, "work")];
   try {
     for (const folder of [bin, work]) mkdirSync(folder);
-    for (const tool of ["cat", "sed", "rm", "mktemp"]) {
+    for (const tool of ["cat", "sed", "rm", "mktemp", "printenv", "install", "mv"]) {
       const candidates = process.env.PATH.split(delimiter).map((folder) => join(folder, tool));
       symlinkSync(candidates.find(existsSync), join(bin, tool));
     }
     for (const [name, body] of Object.entries({ curl, kubeadm, ...standIns })) {
       writeFileSync(join(bin, name), `#!/bin/sh\n${body}\n`, { mode: 0o755 });
     }
-    const env = { PATH: bin, HOME: home, TMPDIR: work };
+    const env = { PATH: bin, HOME: home, TMPDIR: work, DROVER_ROOT: home };
     const { status, stderr } = spawnSync("/bin/sh", ["-c", script], { env, cwd: work, encoding: "utf8" });
-    const joined = existsSync(join(home, "joined")) ? readFileSync(join(home, "joined"), "utf8") : undefined;
-    return { status, stderr, joined, leftBehind: readdirSync(work) };
+    const read = (file) => (existsSync(join(home, file)) ? readFileSync(join(home, file), "utf8") : undefined);
+    return { status, stderr, joined: read("joined"), kept: read("etc/drover/kubeadm-join.yaml"), leftBehind: readdirSync(work) };
   } finally {
     rmSync(home, { recursive: true, force: true });
   }

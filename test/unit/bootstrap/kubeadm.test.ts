@@ -87,3 +87,11 @@ it("joins after the user's script, with the configuration from the same message"
   expect(/filename="(.+)"/.exec(last.head)[1] > "runcmd").toBe(true);
   expect(parse(boot(last.text).joined).caCertPath).toBe("/ca.crt");
 });
+
+it("only keeps the configuration on a control-plane host, with a gap for the certificate key", () => {
+  const userData = joinConfiguration("controlPlane: { localAPIEndpoint: { bindPort: 8443 } }");
+  const { status, joined, kept } = boot(render("Kubeadm", userData, { providerIDCommand, awaitsEtcd: true }));
+  expect({ status, joined }).toEqual({ status: 0, joined: undefined });
+  expect(parse(kept).controlPlane).toEqual({ localAPIEndpoint: { bindPort: 8443 }, certificateKey: "@CERTIFICATE_KEY@" });
+  expect(parse(kept).nodeRegistration.taints[0].key).toBe("node-role.kubernetes.io/control-plane");
+});

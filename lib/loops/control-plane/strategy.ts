@@ -1,0 +1,122 @@
+import type { Explanation } from "../shared/conditions.ts";
+
+/** A Machine that is not being deleted. */
+export interface Occupant {
+  name: string;
+  uid: string;
+  isReady: boolean;
+  isUpdated: boolean;
+  /** It has yet to serve for the first time. */
+  isJoining: boolean;
+  /** It is dead, or has been unhealthy for too long. */
+  isBroken: boolean;
+  /** It is broken and casts no vote, so waiting for its successor protects nothing, and keeps that from joining. */
+  isLost: boolean;
+  /** It is not paused, and whatever must guard its deletion is in place. */
+  mayGo: boolean;
+  /** Why it will never serve. */
+  failure?: string;
+  state: string;
+}
+
+export interface Place {
+  index: number;
+  isWanted: boolean;
+  /** The oldest first. */
+  live: Occupant[];
+  leaving: { name: string; isDead: boolean; hasServed: boolean; state: string }[];
+}
+
+export interface Rules {
+  type: "RollingUpdate" | "OnDelete";
+  /** Why no machine can be made. Then none is given up either. */
+  cannotCreate?: Explanation;
+  /** Why no healthy machine may be replaced. */
+  cannotRoll?: Explanation;
+}
+
+/** What to do next, or with neither `create` nor `delete`, what is waited for. */
+export interface Move extends Explanation {
+  create?: number;
+  delete?: Occupant;
+  /** How the replacement that this move ends has turned out. */
+  outcome?: "Succeeded" | "Failed";
+}
+
+const failed = (machine: Occupant, why: string): Move => ({
+  reason: "ReplacementFailed",
+  message: `removing ${machine.name}: ${why}`,
+  delete: machine,
+  outcome: "Failed",
+});
+
+/** The deletion that ends a replacement, one way or the other. */
+function conclusionOf({ live }: Place): Move | undefined {
+  const [oldest, newest] = [live.at(0), live.at(-1)];
+  if (!oldest || !newest) return undefined;
+  if (newest.failure) return failed(newest, newest.failure);
+  const isNeedless = oldest !== newest && oldest.isReady && oldest.isUpdated;
+  if (!newest.isUpdated && (newest.isJoining || isNeedless)) {
+    return { reason: "ReplacementCancelled", message: `removing ${newest.name}, which is outdated`, delete: newest };
+  }
+  if (oldest === newest) return undefined;
+  if (newest.isBroken) return failed(newest, newest.state);
+  const message = `removing ${oldest.name}, since ${newest.name} serves in its place`;
+  return newest.isReady ? { reason: "RemovingOldMachine", message, delete: oldest, outcome: "Succeeded" } : undefined;
+}
+
+const isChanging = ({ live, leaving }: Place): boolean => live.length + leaving.length > 1;
+const isEmpty = ({ isWanted, live }: Place): boolean => isWanted && live.length === 0;
+const isVacant = (place: Place): boolean => isEmpty(place) && place.leaving.every(({ isDead }) => isDead);
+const holdsOnly = (is: (machine: Occupant) => boolean) => (place: Place) =>
+  place.live.length === 1 && place.live.every((machine) => is(machine) && machine.mayGo);
+
+const replace = ({ index, live: [old] }: Place, why: string): Move => ({
+  reason: old ? "Replacing" : "FillingIndex",
+  message: old ? `replacing ${old.name} at index ${index}, which is ${why}` : `making a machine for index ${index}`,
+  create: index,
+});
+
+/** A place that has lost its voter does not wait for another's drain, since the drain may be waiting for that voter. */
+function repairOf(places: Place[], { type }: Rules): Move | undefined {
+  if (places.some(({ live }) => live.some(({ isJoining }) => isJoining))) return undefined;
+  const isBusy = places.some((place) => isChanging(place) || place.leaving.some(({ hasServed }) => !hasServed));
+  const isLost = holdsOnly((machine) => type === "RollingUpdate" && machine.isLost);
+  const isBroken = holdsOnly((machine) => type === "RollingUpdate" && machine.isBroken);
+  const urgent = places.find(isVacant) ?? places.find(isLost);
+  const place = urgent ?? (isBusy ? undefined : (places.find(isEmpty) ?? places.find(isBroken)));
+  return place && replace(place, "broken");
+}
+
+function lossOf(places: Place[], { type }: Rules): Move | undefined {
+  const lost = places.flatMap(({ live }) => live).find(({ isLost, mayGo }) => isLost && mayGo);
+  if (!lost || type !== "RollingUpdate") return undefined;
+  return { reason: "RemovingDeadMachine", message: `removing ${lost.name}: ${lost.state}`, delete: lost };
+}
+
+function waitOf(places: Place[]): Explanation | undefined {
+  const live = places.flatMap((place) => place.live);
+  const joining = live.find(({ isJoining }) => isJoining);
+  if (joining) return { reason: "WaitingForReplacement", message: `waiting for ${joining.name}: ${joining.state}` };
+  const [leaving] = places.flatMap((place) => place.leaving);
+  if (leaving) return { reason: "WaitingForRemoval", message: `waiting for ${leaving.name} to go: ${leaving.state}` };
+  const unready = live.find(({ isReady }) => !isReady);
+  return unready && { reason: "MachineNotReady", message: `${unready.name} is not Ready: ${unready.state}` };
+}
+
+/** The one thing to do or to wait for. There is none once the set is as it should be. */
+export function nextMove(places: Place[], rules: Rules): Move | undefined {
+  const conclusion = places.map(conclusionOf).find((move) => move?.delete?.mayGo);
+  if (conclusion) return conclusion;
+
+  const repair = repairOf(places, rules) ?? lossOf(places, rules);
+  if (repair) return rules.cannotCreate ?? repair;
+  const wait = waitOf(places);
+  if (wait) return wait;
+
+  const isOutdated = ({ isUpdated }: Occupant): boolean => rules.type === "RollingUpdate" && !isUpdated;
+  const outdated = places.some(isChanging) ? undefined : places.find(holdsOnly(isOutdated));
+  if (outdated) return rules.cannotCreate ?? rules.cannotRoll ?? replace(outdated, "outdated");
+  const held = places.find((place) => isChanging(place) || place.live.some(isOutdated));
+  return held && { reason: "MachineHeld", message: `a Machine at index ${held.index} is paused, or has no etcd hook` };
+}

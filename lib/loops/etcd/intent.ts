@@ -1,0 +1,92 @@
+import { CONTROL_PLANE, type ControlPlaneMachineSet, ETCD_HOOK } from "../../api/control-plane-machine-set.ts";
+import type { Action, EtcdStatus, Member, Operation } from "../../api/etcd-status.ts";
+import type { Machine } from "../../api/machine.ts";
+import type { JsonObject } from "../../kube/merge-patch.ts";
+import { iso } from "../../runtime/clock.ts";
+import { awaitsEtcd, type HookStage } from "../control-plane/facts.ts";
+import type { Explanation } from "../shared/conditions.ts";
+import { isBound, isDoomed, isReady } from "../shared/facts.ts";
+import { isDeleting, nameOf, some } from "../shared/objects.ts";
+import { isHealthyVoter, memberOn } from "./membership.ts";
+import { majorityOf, objectionTo } from "./quorum.ts";
+
+export interface EtcdView {
+  set: ControlPlaneMachineSet;
+  etcd: EtcdStatus;
+  machines: Machine[];
+  now: number;
+  /** The list of members arrived in this very step, and nothing has changed since it was asked for. */
+  isFresh: boolean;
+}
+
+/** One thing to do or to wait for. */
+export interface Intent {
+  /** The operation from now on. Null ends it. */
+  operation?: Operation | null;
+  run?: { action: Action; host: Machine; variables?: Record<string, string> };
+  edit?: { machine: Machine; patch: JsonObject };
+  wait?: Explanation;
+  /** It follows from the list of members, so it is done only on a fresh one, and waited for by listing them again. */
+  restsOnMembers?: boolean;
+}
+
+export const waitFor = (reason: string, message: string): Intent => ({
+  wait: { reason, message },
+  restsOnMembers: true,
+});
+
+export function operationOn(machine: Machine, type: Operation["type"], stage: Operation["stage"], now: number) {
+  return { type, stage, machine: nameOf(machine), uid: machine.metadata.uid, since: iso(now) };
+}
+
+export function unhook(machine: Machine, ...stages: HookStage[]): Intent {
+  const others = (stage: HookStage) =>
+    some((machine.spec.lifecycleHooks?.[stage] ?? []).filter(({ name }) => name !== ETCD_HOOK.name)) ?? null;
+  const lifecycleHooks = Object.fromEntries(stages.map((stage) => [stage, others(stage)]));
+  return { edit: { machine, patch: { spec: { lifecycleHooks } } }, restsOnMembers: true };
+}
+
+/** Null admits the Machine: from then on it is Ready when its Node is. */
+export const markJoin = (machine: Machine, mark: "failed" | null): Intent => ({
+  edit: { machine, patch: { metadata: { annotations: { [CONTROL_PLANE.join]: mark } } } },
+  restsOnMembers: mark === null,
+});
+
+/** The host to ask. Each setback moves on to the next, so that one which is cut off holds nothing up. */
+export function hostAmong({ machines, etcd }: EtcdView, isFit: (machine: Machine) => boolean): Machine | undefined {
+  const hosts = machines
+    .filter((machine) => isBound(machine) && !isDoomed(machine) && !awaitsEtcd(machine) && isFit(machine))
+    .sort((a, b) => +isReady(b) - +isReady(a) || +isDeleting(a) - +isDeleting(b));
+  return hosts[(etcd.setback?.count ?? 0) % hosts.length];
+}
+
+/** A host whose member is a healthy voter, other than this one. */
+export function survivorOf(view: EtcdView, target?: Member): Machine | undefined {
+  return hostAmong(view, (machine) => {
+    const member = memberOn(view.etcd, machine);
+    return member !== undefined && member.id !== target?.id && isHealthyVoter(member);
+  });
+}
+
+/** A healthy voter goes only once its successor votes. One that never served needs only leave a set's majority. */
+export function floorFor({ set }: EtcdView, target: Member, hasServed: boolean): number {
+  if (!isHealthyVoter(target)) return 0;
+  return hasServed ? set.spec.replicas : majorityOf(set.spec.replicas);
+}
+
+/** The command that removes a member, or why it must wait. */
+export function removalOf(view: EtcdView, target: Member, floor: number): Intent {
+  const { members = [] } = view.etcd;
+  const doomed = view.machines.filter(isDoomed).map(nameOf);
+  const objection = objectionTo({ members, target, floor, doomed });
+  const host = survivorOf(view, target);
+  if (objection || !host) {
+    return waitFor("QuorumGuard", `${target.machine} stays in etcd: ${objection ?? "no other member can remove it"}`);
+  }
+  const variables = {
+    DROVER_MEMBER: target.id,
+    DROVER_MEMBERS: members.map(({ id }) => id).join(" "),
+    DROVER_FLOOR: String(floor),
+  };
+  return { run: { action: "remove", host, variables }, restsOnMembers: true };
+}

@@ -1,0 +1,102 @@
+import type { EtcdStatus } from "../../api/etcd-status.ts";
+import { awaitsEtcd, hasEtcdHook } from "../control-plane/facts.ts";
+import { withEtcdHooks } from "../control-plane/template.ts";
+import { isActive, managesEtcd } from "../control-plane/view.ts";
+import { holding } from "../shared/conditions.ts";
+import { hasJoined, isDead } from "../shared/facts.ts";
+import { isDeleting, isOwnedBy, isPaused, timeOf } from "../shared/objects.ts";
+import { type EtcdView, hostAmong, type Intent, unhook } from "./intent.ts";
+import { beginJoin, continueCancel, continueJoin } from "./joining.ts";
+import { departureOf, releaseOfMemberless } from "./leaving.ts";
+import { isCurrent, judgeEtcd } from "./membership.ts";
+
+/** How often the members are listed while something is wrong with them, or waits for them. */
+const RELIST_MS = 30_000;
+const SETBACK_MS = 5000;
+
+export interface EtcdPlan extends Pick<Intent, "run" | "edit"> {
+  etcd: EtcdStatus | undefined;
+  at?: number;
+}
+
+function hookEdit({ set, machines }: EtcdView): Intent["edit"] {
+  const isGuarded = managesEtcd(set);
+  const machine = machines.find(
+    (each) =>
+      isOwnedBy(each, set) &&
+      !isPaused(each) &&
+      !(isGuarded && isDeleting(each)) &&
+      (hasEtcdHook(each, "preDrain") !== isGuarded || hasEtcdHook(each, "preTerminate") !== isGuarded),
+  );
+  if (!machine) return undefined;
+  if (!isGuarded) return unhook(machine, "preDrain", "preTerminate").edit;
+  return { machine, patch: { spec: { lifecycleHooks: withEtcdHooks(machine.spec.lifecycleHooks) } } };
+}
+
+/** What is to be done if the members are as they were last listed. */
+function intentOf(view: EtcdView): Intent {
+  const { operation } = view.etcd;
+  if (operation?.type === "Join") return continueJoin(view, operation);
+  if (operation?.type === "Cancel") return continueCancel(view, operation);
+  if (operation) return { operation: null };
+
+  if (!judgeEtcd(view.etcd, view.machines).isKnown) return {};
+  const release = releaseOfMemberless(view);
+  if (release || holding(view.set, "Degraded")) return release ?? {};
+  const departure = departureOf(view);
+  return departure && !departure.wait ? departure : (beginJoin(view) ?? departure ?? {});
+}
+
+/** A command that follows a failed one waits, for longer each time. */
+function paced(plan: EtcdPlan, { etcd, now }: EtcdView, instead: EtcdStatus): EtcdPlan {
+  const { setback } = etcd;
+  const at = setback ? timeOf(setback.at) + Math.min(RELIST_MS, SETBACK_MS * setback.count) : 0;
+  return plan.run && now < at ? { etcd: instead, at } : plan;
+}
+
+function listing(view: EtcdView, etcd: EtcdStatus): EtcdPlan {
+  const host = hostAmong(view, (machine) => !isDeleting(machine) || hasEtcdHook(machine, "preTerminate"));
+  if (host) return paced({ etcd, run: { action: "observe", host } }, view, etcd);
+  const served = view.machines.filter((machine) => hasJoined(machine) && !awaitsEtcd(machine));
+  const problem =
+    served.length > 0 && served.every(isDead)
+      ? { reason: "QuorumLost", message: "no control-plane instance runs, so nothing is changed" }
+      : { reason: "EtcdUnobservable", message: "no Machine of the set has an instance to ask" };
+  return { etcd: { ...etcd, problem } };
+}
+
+/** The next step, while no command is under way. An operation that was begun is finished whatever the spec says now. */
+export function planEtcd(view: EtcdView): EtcdPlan {
+  const { set, machines, now } = view;
+  const { operation, joiner } = view.etcd;
+  if (!operation) {
+    const edit = isActive(set) ? hookEdit(view) : undefined;
+    if (!isActive(set) || !managesEtcd(set)) return { etcd: undefined, edit };
+    if (edit) return { etcd: set.status.etcd, edit };
+  }
+
+  const intent = intentOf(view);
+  const isJoinerDone = !operation && !machines.some((each) => each.metadata.uid === joiner?.uid && awaitsEtcd(each));
+  const etcd = { ...view.etcd, joiner: isJoinerDone ? undefined : joiner, waiting: intent.wait };
+  const acts = intent.run !== undefined || intent.edit !== undefined || intent.operation !== undefined;
+  const { isKnown, trouble } = judgeEtcd(etcd, machines);
+  const isListed = !etcd.problem && timeOf(etcd.observedAt) >= timeOf(operation?.since);
+
+  const mayAct = intent.restsOnMembers ? view.isFresh && isListed && isKnown : operation || isCurrent(set, machines);
+  if (acts && mayAct) {
+    const next = { ...etcd, operation: intent.operation === undefined ? operation : (intent.operation ?? undefined) };
+    // A change of stage alone is followed at once by what the new stage does.
+    if (!intent.run && !intent.edit) return planEtcd({ ...view, etcd: next, set: withEtcd(set, next) });
+    return paced({ etcd: next, run: intent.run, edit: intent.edit }, view, etcd);
+  }
+  const relistAt = timeOf(etcd.observedAt) + RELIST_MS;
+  const isWatched = trouble !== undefined || intent.restsOnMembers;
+  const isDue = (acts && isKnown) || !isListed || !isCurrent(set, machines) || (isWatched && now >= relistAt);
+  if (isDue) return listing(view, etcd);
+  return isWatched ? { etcd, at: relistAt } : { etcd: { ...etcd, setback: undefined } };
+}
+
+export const withEtcd = (set: EtcdView["set"], etcd: EtcdStatus): EtcdView["set"] => ({
+  ...set,
+  status: { ...set.status, etcd },
+});
