@@ -1,4 +1,5 @@
 import { Command, CommanderError } from "commander";
+import { KubeError, KubeTimeoutError, NotInstalledError } from "../kube/errors.ts";
 import { CommandFailure, UsageError } from "./usage.ts";
 
 type AddCommand = (program: Command) => unknown;
@@ -7,6 +8,12 @@ type AddCommand = (program: Command) => unknown;
 const COMMANDS = new Map<string, () => Promise<AddCommand>>([
   ["manifests", async () => (await import("./manifests.ts")).addManifestsCommand],
   ["validate", async () => (await import("./validate.ts")).addValidateCommand],
+  ["status", async () => (await import("./status/index.ts")).addStatusCommand],
+  ["rollout", async () => (await import("./rollout/index.ts")).addRolloutCommand],
+  ["doctor", async () => (await import("./doctor/index.ts")).addDoctorCommand],
+  ["import", async () => (await import("./import/index.ts")).addImportCommand],
+  ["adopt", async () => (await import("./adopt/index.ts")).addAdoptCommand],
+  ["release", async () => (await import("./release/index.ts")).addReleaseCommand],
   ["sandbox", async () => (await import("./sandbox.ts")).addSandboxCommand],
 ]);
 
@@ -35,7 +42,14 @@ export async function main(args: string[]): Promise<number> {
 /** Prints what went wrong, unless commander has. */
 export function exitCodeOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-  if (!(error instanceof UsageError || error instanceof CommandFailure)) throw error;
+  if (error instanceof KubeError) {
+    const hint = error.status === 401 ? "; your kubeconfig's credentials may have expired" : "";
+    return exitCodeOf(new CommandFailure(`the API server answered ${error.status}: ${error.explanation}${hint}`));
+  }
+  const isForeseen = [UsageError, CommandFailure, NotInstalledError, KubeTimeoutError].some(
+    (type) => error instanceof type,
+  );
+  if (!isForeseen || !(error instanceof Error)) throw error;
   console.error(`error: ${error.message}`);
   return error instanceof UsageError ? 2 : 1;
 }

@@ -1,37 +1,32 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
+import { type OutputFlags, outputOption } from "./flags.ts";
+import { oneLine, printJson } from "./output.ts";
 
 /** Exits 2 if any file has a problem. Every file is checked, whatever the others hold. */
 export function addValidateCommand(program: Command): void {
   program
     .command("validate")
-    .description("Check drover.yaml as `cdk synth` would, with no AWS account")
-    .argument("<file...>", "the files to check")
-    .addOption(new Option("-o, --output <format>", "how to print the result").choices(["text", "json"]).default("text"))
-    .action(async (files: string[], { output }: { output: string }) => {
-      const { readConfig } = await import("../config/file.ts");
-      const { ConfigError, fieldOf, formatProblem } = await import("../config/problems.ts");
+    .description("Check drover.yaml and Drover's resources, with no cluster and no AWS account")
+    .argument("<file...>", "YAML or JSON files, or - for standard input")
+    .addOption(outputOption())
+    .action(async (files: string[], { output }: OutputFlags) => {
+      const { validateFile } = await import("./resources/validate-file.ts");
+      const { fieldOf, formatProblem } = await import("../config/problems.ts");
 
-      const results = files.map((file) => {
-        try {
-          return { file, clusters: readConfig(file).clusters.length, problems: [] };
-        } catch (error) {
-          if (!(error instanceof ConfigError)) throw error;
-          return { file, problems: error.problems };
-        }
-      });
-      const problems = results.flatMap((result) => result.problems);
+      const verdicts = [];
+      for (const file of new Set(files)) verdicts.push(await validateFile(file));
+      const problems = verdicts.flatMap((verdict) => verdict.problems);
       if (problems.length > 0) process.exitCode = 2;
 
       if (output === "json") {
         const listed = problems.map(({ file, line, column, path, message, remedy }) => {
           return { file, line, column, field: fieldOf(path), message, remedy };
         });
-        console.log(JSON.stringify({ valid: problems.length === 0, files, problems: listed }, null, 2));
-        return;
+        return printJson({ valid: problems.length === 0, files, problems: listed });
       }
-      for (const { file, clusters, problems } of results) {
-        if (problems.length > 0) console.error(problems.map(formatProblem).join("\n"));
-        else console.log(`${file}: valid, ${clusters} ${clusters === 1 ? "cluster" : "clusters"}`);
+      for (const { file, summary, problems } of verdicts) {
+        if (problems.length > 0) console.error(problems.map(formatProblem).map(oneLine).join("\n"));
+        else console.log(`${file}: valid, ${summary}`);
       }
     });
 }

@@ -27,6 +27,11 @@ class Typed {
   }
 }
 
+export function whyUnreadable(error: unknown): string {
+  const { code } = z.object({ code: z.string() }).parse(error);
+  return { ENOENT: "there is no such file", EISDIR: "is a folder" }[code] ?? `cannot be read (${code})`;
+}
+
 /** Reads no more than the limit, whatever the file is. */
 function readBytes(file: string): Buffer {
   const buffer = Buffer.alloc(LIMITS.fileBytes + 1);
@@ -41,18 +46,19 @@ function readBytes(file: string): Buffer {
       closeSync(descriptor);
     }
   } catch (error) {
-    const { code } = z.object({ code: z.string() }).parse(error);
-    const why = { ENOENT: "there is no such file", EISDIR: "is a folder" }[code] ?? `cannot be read (${code})`;
-    throw refuse(file, why, "give the path of a drover.yaml");
+    throw refuse(file, whyUnreadable(error), "give the path of a drover.yaml");
   }
-  if (size > LIMITS.fileBytes) {
-    throw refuse(file, `is past the limit of ${LIMITS.fileBytes / 2 ** 20} MiB`, "use anchors for what clusters share");
-  }
+  requireConfigSize(file, size);
   return buffer.subarray(0, size);
 }
 
+export function requireConfigSize(file: string, bytes: number): void {
+  if (bytes <= LIMITS.fileBytes) return;
+  throw refuse(file, `is past the limit of ${LIMITS.fileBytes / 2 ** 20} MiB`, "use anchors for what clusters share");
+}
+
 /** Windows PowerShell's `>` writes UTF-16. The decoder drops the byte order mark. */
-function decode(bytes: Buffer): string {
+export function decode(bytes: Buffer): string {
   const mark = bytes.subarray(0, 2).toString("hex");
   return new TextDecoder({ fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8").decode(bytes);
 }

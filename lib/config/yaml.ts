@@ -75,8 +75,14 @@ function resolveNames(document: Document, fail: (node: Node, message: string, re
   return targets;
 }
 
-/** The file's one document. Throws a ConfigError for the first mistake of syntax. */
-export function readYaml(text: string, file: string): { document: Document; positionOf(path: Path): Position } {
+export interface YamlDocument {
+  document: Document;
+  start: Position;
+  positionOf(path: Path): Position;
+}
+
+/** The file's documents that are not empty. Throws a ConfigError for the first mistake of syntax. */
+export function readDocuments(text: string, file: string): YamlDocument[] {
   const lines = new LineCounter();
   const at = (offset = 0): Position => ({ line: lines.linePos(offset).line, column: lines.linePos(offset).col });
   const source = text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
@@ -96,17 +102,31 @@ export function readYaml(text: string, file: string): { document: Document; posi
   }
   const [error] = documents.flatMap(({ errors }) => errors);
   if (error) throw refuse(file, error.message, SYNTAX_REMEDIES[error.code] ?? "correct the YAML", at(error.pos[0]));
-  if (documents.some(({ contents }) => isMap(contents) && contents.has("apiVersion") && contents.has("kind"))) {
-    const remedy = "check it with `kubectl apply --dry-run=server -f`";
-    throw refuse(file, "holds Kubernetes resources, not Drover's configuration", remedy, at());
-  }
-  const [document, second] = documents.filter(({ contents }) => !(isScalar(contents) && contents.value === null));
-  if (!document) throw refuse(file, "is empty", "it needs account, region and clusters", { line: 1, column: 1 });
-  if (second) throw refuse(file, "has a second document", "keep one", at(second.range[0]));
 
-  const targets = resolveNames(document, (node, message, remedy) => {
-    throw refuse(file, message, remedy, at(node.range?.[0]));
-  });
-  const { contents } = document;
-  return { document, positionOf: (path) => at(offsetOf(targets, contents, path) ?? contents?.range[0]) };
+  return documents
+    .filter(({ contents }) => !(isScalar(contents) && contents.value === null))
+    .map((document) => {
+      const targets = resolveNames(document, (node, message, remedy) => {
+        throw refuse(file, message, remedy, at(node.range?.[0]));
+      });
+      const { contents, range } = document;
+      const positionOf = (path: Path): Position => at(offsetOf(targets, contents, path) ?? contents?.range[0]);
+      return { document, start: at(range[0]), positionOf };
+    });
+}
+
+export const isResource = ({ document: { contents } }: YamlDocument): boolean =>
+  isMap(contents) && (contents.has("apiVersion") || contents.has("kind"));
+
+/** The one document of a drover.yaml. */
+export function readYaml(text: string, file: string): YamlDocument {
+  const documents = readDocuments(text, file);
+  const top = { line: 1, column: 1 };
+  if (documents.some(isResource)) {
+    throw refuse(file, "holds Kubernetes resources, not Drover's configuration", "give the path of a drover.yaml", top);
+  }
+  const [first, second] = documents;
+  if (!first) throw refuse(file, "is empty", "it needs account, region and clusters", top);
+  if (second) throw refuse(file, "has a second document", "keep one", second.start);
+  return first;
 }

@@ -3,7 +3,7 @@ import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { type MachineLaunch, MachineLaunches } from "../../api/machine-launch.ts";
 import { MachineSets } from "../../api/machine-set.ts";
-import { instanceIdOf } from "../../api/names.ts";
+import { ANNOTATION, instanceIdOf } from "../../api/names.ts";
 import type { Inspection, Instance, Notice } from "../../drivers/contract.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { Leases, type Node, Nodes } from "../../kube/kinds.ts";
@@ -18,7 +18,7 @@ import { hasJoined, isBound, launchedAt } from "../shared/facts.ts";
 import { hasTurned } from "../shared/heartbeat.ts";
 import { byInstance, findNode, isNodeReady, isSameInstance, machinesByInstance } from "../shared/nodes.ts";
 import { isNews, recordNotice } from "../shared/notice.ts";
-import { isDeleting, isPaused, nameOf, PARALLEL, timeOf } from "../shared/objects.ts";
+import { isDeleting, isFlagged, isPaused, isReleased, nameOf, PARALLEL, timeOf } from "../shared/objects.ts";
 import { toMachine } from "../shared/targets.ts";
 import { collectOrphans } from "./orphans.ts";
 
@@ -49,7 +49,9 @@ async function inventoryStep(step: Step): Promise<Outcome> {
   const instances = await driver.listMachines({}, context);
   const launches = await step.control.list(MachineLaunches);
   const everyMachine = await step.control.list(Machines);
-  const machines = everyMachine.filter((machine) => providerOf(machine.spec) === driver.name && isBound(machine));
+  const machines = everyMachine.filter(
+    (machine) => providerOf(machine.spec) === driver.name && isBound(machine) && !isReleased(machine),
+  );
   const instanceOf = byInstance(instances, ({ providerID }) => providerID);
 
   const inspection = await inspect(
@@ -138,6 +140,7 @@ async function compare(
 
 const isOverdue = (step: Step, machine: Machine): boolean =>
   !isDeleting(machine) &&
+  !isFlagged(machine, ANNOTATION.adopting) &&
   machine.status.interruption?.kind !== "Terminated" &&
   (hasJoined(machine) || step.now() > launchedAt(machine) + cloudOf(step).driver.readLagSeconds * 1000);
 

@@ -6,7 +6,17 @@ import { Leases, Nodes } from "../../kube/kinds.ts";
 import { interest, type Wake } from "../../runtime/loop.ts";
 import type { Loop, Snapshot } from "../loop.ts";
 import { differs } from "../shared/conditions.ts";
-import { groupBy, intentOf, isDeleting, isHeld, isOwnedBy, isPaused, labelOf, nameOf } from "../shared/objects.ts";
+import {
+  groupBy,
+  intentOf,
+  isDeleting,
+  isHeld,
+  isOwnedBy,
+  isPaused,
+  isReleased,
+  labelOf,
+  nameOf,
+} from "../shared/objects.ts";
 import { soon, toOwnerOf, toSet } from "../shared/targets.ts";
 import { planSet } from "./plan.ts";
 import { statusOf } from "./status.ts";
@@ -49,6 +59,7 @@ function due({ cluster, deployments, sets, machines, now }: Snapshot): Wake[] {
 
   return sets
     .filter((set) => {
+      if (isReleased(set)) return false;
       if (isDeleting(set) || !isHeld(set) || set.status.creating || set.status.deleting) return true;
       const deployment = deployments.find((each) => isOwnedBy(set, each));
       const fleet = (deployment ? byDeployment.get(nameOf(deployment)) : bySet.get(nameOf(set))) ?? [];

@@ -18,6 +18,7 @@ import {
   isOrphaning,
   isOwnedBy,
   isPaused,
+  isReleased,
   labelOf,
   nameOf,
   PARALLEL,
@@ -35,7 +36,7 @@ import type { SetView } from "./view.ts";
 
 export async function setStep(step: Step, name: string): Promise<Outcome> {
   const read = await step.control.get(MachineSets, name);
-  if (!read || (isDeleting(read) && !isHeld(read))) return DONE;
+  if (!read || isReleased(read) || (isDeleting(read) && !isHeld(read))) return DONE;
   const set = await hold(step.control, MachineSets, read);
 
   let view = await observe(step, set);

@@ -1,3 +1,6 @@
+import { z } from "zod";
+import { type Cluster, kubernetesNameOf } from "../../api/cluster.ts";
+import { ANNOTATION } from "../../api/names.ts";
 import { type Lease, Leases } from "../../kube/kinds.ts";
 import { iso } from "../../runtime/clock.ts";
 import type { Step } from "../../runtime/step.ts";
@@ -5,6 +8,21 @@ import { annotationOf, timeOf } from "./objects.ts";
 
 export const HEARTBEAT = "drover";
 const OUTAGE_ENDED_AT = "drover.io/outage-ended-at";
+
+/** Whose sweep writes the Lease. No function reads it: it tells the command line which cluster a kubeconfig leads to. */
+export const identity = z.object({
+  installation: z.string(),
+  cluster: z.string(),
+  kubernetesName: z.string(),
+  account: z.string(),
+  region: z.string(),
+});
+export type Identity = z.infer<typeof identity>;
+
+export function identityOf(installation: string, cluster: Cluster): Identity {
+  const { name, account, region } = cluster;
+  return { installation, cluster: name, kubernetesName: kubernetesNameOf(cluster), account, region };
+}
 
 export interface Heartbeat {
   lease?: Lease;
@@ -28,7 +46,10 @@ export async function readHeartbeat(step: Step): Promise<Heartbeat> {
 }
 
 export async function writeHeartbeat(step: Step, { lease, reachableSince }: Heartbeat): Promise<void> {
-  const annotations = { [OUTAGE_ENDED_AT]: iso(reachableSince) };
+  const annotations = {
+    [OUTAGE_ENDED_AT]: iso(reachableSince),
+    [ANNOTATION.identity]: JSON.stringify(identityOf(step.host.installation, step.cluster)),
+  };
   // A Lease's times must have six decimals.
   const spec = { holderIdentity: step.host.installation, renewTime: iso(step.now()).replace("Z", "000Z") };
   if (lease) await step.control.patch(Leases, lease, { metadata: { annotations }, spec });

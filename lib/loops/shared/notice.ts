@@ -5,7 +5,7 @@ import { iso } from "../../runtime/clock.ts";
 import type { Step } from "../../runtime/step.ts";
 import { announce } from "./conditions.ts";
 import { heeds, isWarned } from "./facts.ts";
-import { isDeleting, nameOf, timeOf } from "./objects.ts";
+import { isDeleting, isReleased, nameOf, timeOf } from "./objects.ts";
 import { toMachine, toOwnerOf } from "./targets.ts";
 
 /** A notice replaces only a milder one, so repeats and late arrivals change nothing. One that is ignored is mildest. */
@@ -20,6 +20,7 @@ export function isNews(machine: Machine, notice: Notice): boolean {
 
 /** Writes a notice on its Machine, and wakes it and its owner even if it was known: an earlier try may have died. */
 export async function recordNotice(step: Step, machine: Machine, notice: Notice): Promise<void> {
+  if (isReleased(machine)) return;
   // Drover's own termination is no interruption.
   const isExpected = isDeleting(machine) && machine.status.deletion?.drainedAt !== undefined;
   if (!isExpected && isNews(machine, notice)) {

@@ -22,7 +22,9 @@ export function isFlagged(object: KubeObject, annotation: string): boolean {
   return value !== undefined && value.toLowerCase() !== "false";
 }
 
-export const isPaused = (object: KubeObject): boolean => isFlagged(object, ANNOTATION.paused);
+/** `drover release` has let it go. Unlike a pause, this also ends the handling of interruptions. */
+export const isReleased = (object: KubeObject): boolean => isFlagged(object, ANNOTATION.released);
+export const isPaused = (object: KubeObject): boolean => isFlagged(object, ANNOTATION.paused) || isReleased(object);
 
 /** Epoch milliseconds of an optional timestamp, with 0 for none. */
 export const timeOf = (timestamp: string | null | undefined): number => (timestamp && Date.parse(timestamp)) || 0;
@@ -68,7 +70,7 @@ export function adopt<T extends KubeObject>(kube: Kube, kind: Kind<T>, object: T
 
 /** Adds Drover's finalizer, unless it is there or it is too late. */
 export async function hold<T extends KubeObject>(kube: Kube, kind: Kind<T>, object: T): Promise<T> {
-  if (isHeld(object) || isDeleting(object)) return object;
+  if (isHeld(object) || isDeleting(object) || isReleased(object)) return object;
   return kube.patch(kind, object, { metadata: { finalizers: [...(object.metadata.finalizers ?? []), FINALIZER] } });
 }
 

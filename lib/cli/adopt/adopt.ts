@@ -1,0 +1,97 @@
+import pMap from "p-map";
+import { type Machine, Machines } from "../../api/machine.ts";
+import { ANNOTATION, LABEL } from "../../api/names.ts";
+import { lastKnownStateOf } from "../../drivers/aws/attachments.ts";
+import type { Manifest } from "../../kube/client.ts";
+import { hasJoined } from "../../loops/shared/facts.ts";
+import { isSameInstance } from "../../loops/shared/nodes.ts";
+import { groupBy, isFlagged, listed, nameOf, PARALLEL } from "../../loops/shared/objects.ts";
+import { iso } from "../../runtime/clock.ts";
+import { hasTags } from "../instances.ts";
+import { awaitNone } from "../polling.ts";
+import { CommandFailure } from "../usage.ts";
+import type { Adoptee, AdoptionPlan, Surroundings } from "./plan.ts";
+
+const TAGS_MS = 60_000;
+/** Time for two sweeps, should the watch miss the change. */
+const JOIN_MS = 180_000;
+const AGAIN = "nothing is lost, so run this again";
+
+/** Paused, since Drover would take a Machine whose instance lacks the tags for an impostor. */
+function manifestOf(base: Manifest, { host }: Adoptee): Manifest {
+  const { id, zone, type, capacityType, providerID } = host;
+  const labels = {
+    ...base.metadata.labels,
+    [LABEL.instanceId]: id,
+    [LABEL.zone]: zone,
+    [LABEL.instanceType]: type,
+    [LABEL.capacityType]: capacityType,
+  };
+  const annotations = { ...base.metadata.annotations, [ANNOTATION.paused]: "true", [ANNOTATION.adopting]: "true" };
+  return {
+    metadata: { ...base.metadata, labels, annotations },
+    spec: Object.assign({}, base.spec, { providerID, failureDomain: undefined }),
+  };
+}
+
+/**
+ * Safe to stop after any write, and to repeat. Machines come before tags: a tagged instance with no Machine is an
+ * orphan, which Drover may collect.
+ */
+export async function adopt(
+  { home, adoptees }: AdoptionPlan,
+  { connection: { kube, clock }, hosts }: Surroundings,
+): Promise<void> {
+  const baseOf = await home.prepare();
+  await pMap(
+    adoptees.filter(({ isBegun }) => !isBegun),
+    (each) => kube.create(Machines, manifestOf(baseOf(each.machine), each)),
+    PARALLEL,
+  );
+
+  async function readMachines(): Promise<(Adoptee & { object: Machine })[]> {
+    const machines = new Map((await kube.list(Machines)).map((machine) => [nameOf(machine), machine]));
+    return adoptees.map((adoptee) => {
+      const object = machines.get(adoptee.machine);
+      if (object && isSameInstance(object.spec.providerID, adoptee.host.providerID)) return { ...adoptee, object };
+      throw new CommandFailure(`the Machine ${adoptee.machine} is gone, or has another instance`);
+    });
+  }
+  const annotate = (object: Machine, annotations: Record<string, string | null>): Promise<Machine> =>
+    kube.patch(Machines, object, { metadata: { annotations } }, { unguarded: true });
+  const made = await readMachines();
+
+  for (const alike of groupBy(made, ({ tags }) => JSON.stringify(tags)).values()) {
+    await hosts.tag(
+      alike.map(({ host }) => host.id),
+      alike[0]?.tags ?? {},
+    );
+  }
+  const untagged = await awaitNone(clock, TAGS_MS, async () => {
+    const shown = new Map((await hosts.byIds(made.map(({ host }) => host.id))).map((host) => [host.id, host]));
+    return made.filter(({ host, tags }) => !hasTags(shown.get(host.id) ?? host, tags)).map(({ host }) => host.id);
+  });
+  if (untagged.length > 0)
+    throw new CommandFailure(`EC2 does not show the new tags of ${listed(untagged)} yet; ${AGAIN}`);
+
+  await pMap(
+    made.filter(({ object }) => isFlagged(object, ANNOTATION.adopting)),
+    async ({ object, tags }) => {
+      const lastKnownState = lastKnownStateOf(tags);
+      if (lastKnownState) await kube.patchStatus(Machines, object, { lastKnownState }, { unguarded: true });
+      await annotate(object, { [ANNOTATION.paused]: null, [ANNOTATION.adopting]: null });
+    },
+    PARALLEL,
+  );
+  const strangers = await awaitNone(clock, JOIN_MS, async () =>
+    (await readMachines()).filter(({ object }) => !hasJoined(object)),
+  );
+  if (strangers.length > 0) {
+    throw new CommandFailure(
+      `Drover has not matched ${listed(strangers.map(({ machine }) => machine))} to a Ready Node; see \`drover status\`; ${AGAIN}`,
+    );
+  }
+
+  // Only now, since a Machine that was launched long ago and has not joined counts as failed.
+  await pMap(made, ({ object, host }) => annotate(object, { [ANNOTATION.launchedAt]: iso(host.launchedAt) }), PARALLEL);
+}

@@ -1,0 +1,194 @@
+import { labelValue, qualifiedName } from "../../api/common.ts";
+import type { Machine } from "../../api/machine.ts";
+import { ANNOTATION, instanceIdOf } from "../../api/names.ts";
+import { attachmentTags } from "../../drivers/aws/attachments.ts";
+import { INSTANCE_ID } from "../../drivers/aws/instances.ts";
+import { providerSpec } from "../../drivers/aws/spec.ts";
+import type { Tags } from "../../drivers/aws/tags.ts";
+import { type Node, Nodes } from "../../kube/kinds.ts";
+import { isControlPlaneNode } from "../../loops/control-plane/facts.ts";
+import type { Identity } from "../../loops/shared/heartbeat.ts";
+import { isNodeReady, machinesByInstance, nodesByInstance } from "../../loops/shared/nodes.ts";
+import { annotationOf, listed, nameOf } from "../../loops/shared/objects.ts";
+import { type Connection, lastSweep } from "../connection.ts";
+import { type Host, type Hosts, identityTags } from "../instances.ts";
+import { counted } from "../output.ts";
+import { spelled, type Target } from "../target.ts";
+import { CommandFailure, UsageError } from "../usage.ts";
+import { type Home, readHome } from "./homes.ts";
+import { rivalObjects, rivalTag } from "./rivals.ts";
+
+const MAX_TAGS = 50;
+
+export interface Request {
+  target: Target;
+  /** Instance ids or providerIDs. */
+  instances: string[];
+  nodeSelector?: string;
+}
+
+export interface Surroundings {
+  connection: Connection;
+  /** Where the Nodes are: the same, unless there is a hub. */
+  workload: Connection;
+  /** Further clusters in which another controller may keep its objects. */
+  others: Connection[];
+  hosts: Hosts;
+  identity: Identity;
+}
+
+export interface Adoptee {
+  host: Host;
+  node: string;
+  machine: string;
+  /** An earlier run made its Machine. */
+  isBegun: boolean;
+  tags: Tags;
+}
+
+export interface AdoptionPlan {
+  home: Home;
+  adoptees: Adoptee[];
+  warnings: string[];
+}
+
+/** Tags for another cluster would make its Drover collect the instances, so only the running Drover's own word counts. */
+export async function whoSweeps(connection: Connection): Promise<Identity> {
+  const { identity, isRecent } = await lastSweep(connection);
+  if (identity && isRecent) return identity;
+  throw new CommandFailure(
+    `Drover is not sweeping the namespace ${connection.namespace}; check --context and -n, or run \`drover doctor\``,
+  );
+}
+
+function labelsOf(selector: string): Record<string, string | boolean> {
+  const terms = selector.split(",").map((term): [string, string | boolean] => {
+    const [, not, key = "", value] = /^\s*(!)?\s*([^=!\s]+)\s*(?:==?\s*(\S*)\s*)?$/.exec(term) ?? [];
+    const isValid =
+      qualifiedName.safeParse(key).success && (value === undefined || (!not && labelValue.safeParse(value).success));
+    if (isValid) return [key, value ?? !not];
+    throw new UsageError(`--selector: ${JSON.stringify(term)} is none of key=value, key and !key`);
+  });
+  if (new Set(terms.map(([key]) => key)).size < terms.length) throw new UsageError("--selector names a label twice");
+  return Object.fromEntries(terms);
+}
+
+async function idsOf({ instances, nodeSelector }: Request, { kube }: Connection): Promise<string[]> {
+  const selected = nodeSelector === undefined ? [] : await kube.list(Nodes, { labels: labelsOf(nodeSelector) });
+  if (nodeSelector !== undefined && selected.length === 0)
+    throw new UsageError(`no Node has the labels ${nodeSelector}`);
+  const named = [
+    ...instances.map((text) => ({ id: instanceIdOf(text), what: JSON.stringify(text) })),
+    ...selected.map((node) => ({
+      id: instanceIdOf(node.spec.providerID ?? ""),
+      what: `the providerID of the Node ${nameOf(node)}`,
+    })),
+  ];
+  const bad = named.find(({ id }) => !INSTANCE_ID.test(id));
+  if (bad) throw new UsageError(`${bad.what} names no EC2 instance`);
+  return [...new Set(named.map(({ id }) => id))].sort();
+}
+
+function obstacleOf(
+  target: Target,
+  host: Host,
+  node: Node | undefined,
+  machine: Machine | undefined,
+): string | undefined {
+  if (machine) return `it already has the Machine ${nameOf(machine)}`;
+  if (host.state !== "running") return `it is ${host.state}`;
+  if (!node) return "no Node of this cluster has it as its providerID";
+  if (!isNodeReady(node)) return `its Node ${nameOf(node)} is not Ready, so Drover would soon replace it`;
+  if (isControlPlaneNode(node) && target.kind === "MachineDeployment")
+    return "it is a control-plane node, and a deployment does not guard etcd's quorum";
+  return undefined;
+}
+
+function warningsOf({ snapshot, template }: Home, adoptees: Adoptee[], nodes: Node[]): string[] {
+  const { image, instanceTypes = [], zones = [] } = snapshot.resolved;
+  const isUnlike = ({ host }: Adoptee): boolean =>
+    host.image !== image?.id || !instanceTypes.includes(host.type) || !zones.includes(host.zone);
+  const unlike = adoptees.filter(isUnlike).map(({ host }) => host.id);
+  const evicting = (template.nodeTemplate?.taints ?? []).filter(
+    ({ key, effect }) =>
+      effect === "NoExecute" &&
+      nodes.some(({ spec }) => !spec.taints?.some((taint) => taint.key === key && taint.effect === effect)),
+  );
+  return [
+    ...(unlike.length > 0
+      ? [
+          `the image, type or zone of ${listed(unlike)} is not the class's, yet they count as up to date until the next rollout`,
+        ]
+      : []),
+    ...evicting.map(
+      ({ key }) => `the template's taint ${key}:NoExecute is new to some Nodes, and will evict their pods`,
+    ),
+  ];
+}
+
+/** Changes nothing, and refuses the whole request if any instance cannot be adopted. */
+export async function planAdoption(
+  request: Request,
+  { connection, workload, others, hosts, identity }: Surroundings,
+): Promise<AdoptionPlan> {
+  const { target } = request;
+  const ids = await idsOf(request, workload);
+  const { home, machines } = await readHome(connection, target);
+  const [found, nodes, rivals] = await Promise.all([
+    hosts.byIds(ids),
+    workload.kube.list(Nodes),
+    Promise.all([...new Set([connection, workload, ...others])].map(rivalObjects)),
+  ]);
+  const [nodeOf, machineOf] = [nodesByInstance(nodes), machinesByInstance(machines)];
+  const hostOf = new Map(found.map((host) => [host.id, host]));
+  const attachments = attachmentTags(providerSpec.parse(home.snapshot.providerSpec));
+
+  const refusals: string[] = [];
+  const adoptees = ids.flatMap((id): Adoptee[] => {
+    function refuse(why: string): [] {
+      refusals.push(`${id}: ${why}`);
+      return [];
+    }
+    const host = hostOf.get(id);
+    if (!host) return refuse(`EC2 shows no such instance in ${identity.account} ${identity.region}`);
+    const [node, machine] = [nodeOf(host.providerID), machineOf(host.providerID)];
+    const member = machine && home.members.includes(machine) ? machine : undefined;
+    if (member && annotationOf(member, ANNOTATION.launchedAt)) return [];
+
+    const clusterTag = `kubernetes.io/cluster/${identity.kubernetesName}`;
+    const tags = { ...attachments, ...identityTags(identity), [clusterTag]: host.tags[clusterTag] ?? "owned" };
+    const why =
+      rivals.map((each) => each.get(id)).find(Boolean) ??
+      rivalTag(host, identity) ??
+      obstacleOf(target, host, node, member ? undefined : machine) ??
+      (Object.keys({ ...host.tags, ...tags }).filter((key) => !key.startsWith("aws:")).length > MAX_TAGS
+        ? `Drover's tags would take it past EC2's limit of ${MAX_TAGS}`
+        : undefined);
+    if (why || !node) return refuse(why ?? "");
+    return [
+      {
+        host,
+        node: nameOf(node),
+        machine: member ? nameOf(member) : `${target.name}-${id}`,
+        isBegun: member !== undefined,
+        tags,
+      },
+    ];
+  });
+  if (refusals.length > 0)
+    throw new UsageError(
+      [`nothing was adopted, because of ${counted(refusals.length, "instance")}:`, ...refusals].join("\n  "),
+    );
+
+  const total = home.members.length + adoptees.filter(({ isBegun }) => !isBegun).length;
+  if (total !== home.replicas) {
+    const effect = total > home.replicas ? `terminate ${total - home.replicas}` : `launch ${home.replicas - total}`;
+    const remedy =
+      target.kind === "MachineDeployment" ? `set its replicas to ${total}` : `name ${home.replicas} instances`;
+    throw new UsageError(
+      `${spelled(target)} wants ${counted(home.replicas, "machine")} and would have ${total}, so it would ${effect}; ${remedy}`,
+    );
+  }
+  const adopted = adoptees.flatMap(({ host }) => nodeOf(host.providerID) ?? []);
+  return { home, adoptees, warnings: [...warningsOf(home, adoptees, adopted), ...home.warnings] };
+}

@@ -1,0 +1,32 @@
+import { GetCallerIdentityCommand, STSClient } from "@aws-sdk/client-sts";
+import { describeError } from "../hosting/calls.ts";
+import type { ClientClass } from "../hosting/sessions.ts";
+import { CommandFailure } from "./usage.ts";
+
+/** Makes a client in a region, with the operator's own credentials. */
+export type Clients = <Client>(Client: ClientClass<Client>, region: string) => Client;
+
+/** The SDK reads the credentials and AWS_ENDPOINT_URL from where it always does. */
+export function operatorClients(profile?: string): Clients {
+  // Its notice about the future of Node 20 is several lines on every command.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+  const requestHandler = { connectionTimeout: 5000, requestTimeout: 30_000, throwOnRequestTimeout: true };
+  return (Client, region) => {
+    const settings = { region, profile, maxAttempts: 5, requestHandler };
+    return new Client(settings);
+  };
+}
+
+/** Names what was tried in any failure, since the SDK's errors do not. */
+export async function attempt<Reply>(what: string, call: Promise<Reply>): Promise<Reply> {
+  try {
+    return await call;
+  } catch (cause) {
+    throw new CommandFailure(`cannot ${what}: ${describeError(cause)}`, { cause });
+  }
+}
+
+export async function callerAccount(clients: Clients, region: string): Promise<string> {
+  const call = clients(STSClient, region).send(new GetCallerIdentityCommand({}));
+  return (await attempt("use your AWS credentials", call)).Account ?? "";
+}

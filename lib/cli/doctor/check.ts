@@ -1,0 +1,60 @@
+import { describeError } from "../../hosting/calls.ts";
+import { describe } from "../../runtime/inbox.ts";
+import { CommandFailure, UsageError } from "../usage.ts";
+
+export interface Finding {
+  /** `unknown` is a link that could not be seen from here, which says nothing against it. */
+  result: "ok" | "failed" | "unknown";
+  message: string;
+  remedy?: string;
+}
+
+export interface Check extends Finding {
+  name: string;
+  /** Absent for the installation as a whole. */
+  cluster?: string;
+}
+
+export const ok = (message: string): Finding => ({ result: "ok", message });
+export const failed = (message: string, remedy: string): Finding => ({ result: "failed", message, remedy });
+export const unknown = (message: string, remedy: string): Finding => ({ result: "unknown", message, remedy });
+
+export const DEPLOY = "run `npx cdk deploy --all`";
+/** CloudFormation does not notice a change by hand, so deploying again would not undo it. */
+export const restore = (what: string): string =>
+  `${DEPLOY}; if someone changed it by hand, restore ${what} as \`npx cdk synth\` shows it`;
+
+/** A link that is seen through a missing context or missing credentials. */
+export class OutOfSight extends Error {
+  override readonly name = "OutOfSight";
+  readonly remedy: string;
+
+  constructor(message: string, remedy: string) {
+    super(message);
+    this.remedy = remedy;
+  }
+}
+
+export function unseenBecause(error: unknown): Finding {
+  if (error instanceof OutOfSight) return unknown(error.message, error.remedy);
+  const isWorded = error instanceof CommandFailure || error instanceof UsageError;
+  return unknown(
+    isWorded ? describe(error) : describeError(error),
+    "run this from where you can reach it, with credentials that may read it",
+  );
+}
+
+/** One check's error costs no other check. */
+export async function run(name: string, examine: () => Promise<Finding>): Promise<Check> {
+  try {
+    return { name, ...(await examine()) };
+  } catch (error) {
+    return { name, ...unseenBecause(error) };
+  }
+}
+
+/** For `.catch`: AWS's "there is no such thing" becomes undefined. */
+export function ifMissing(error: unknown): undefined {
+  if (error instanceof Error && /NotFound|NoSuchEntity|DoesNotExist|NonExistent/.test(error.name)) return undefined;
+  throw error;
+}

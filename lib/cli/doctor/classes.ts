@@ -1,0 +1,87 @@
+import { GetInstanceProfileCommand, GetRoleCommand, IAMClient } from "@aws-sdk/client-iam";
+import type { MachineClass } from "../../api/machine-class.ts";
+import type { Installation, RegisteredCluster } from "../../config/installation.ts";
+import { fieldOf } from "../../config/problems.ts";
+import { resolveClass } from "../../drivers/aws/resolve.ts";
+import { openSession, PROVIDER } from "../../drivers/aws/session.ts";
+import { type AwsSpec, providerSpec, resourceOf } from "../../drivers/aws/spec.ts";
+import { DriverError } from "../../drivers/contract.ts";
+import { conditionOf } from "../../loops/shared/conditions.ts";
+import { nameOf } from "../../loops/shared/objects.ts";
+import { schemaProblems } from "../resources/issues.ts";
+import type { Reach } from "./accounts.ts";
+import { type Finding, failed, ifMissing, ok } from "./check.ts";
+
+const RESOLVE_MS = 60_000;
+
+/** What a class cannot find out by reading, and a launch would be refused for. */
+async function launchProblem(
+  iam: IAMClient,
+  spec: AwsSpec,
+  { nodeRoles }: RegisteredCluster,
+): Promise<Finding | undefined> {
+  const { instanceProfile, capacityType } = spec;
+  if (instanceProfile !== undefined) {
+    const InstanceProfileName = typeof instanceProfile === "string" ? instanceProfile : resourceOf(instanceProfile.arn);
+    const [role] =
+      (await iam.send(new GetInstanceProfileCommand({ InstanceProfileName }))).InstanceProfile?.Roles ?? [];
+    if (!role)
+      return failed(
+        `the instance profile ${InstanceProfileName} has no role`,
+        "add one with `aws iam add-role-to-instance-profile`",
+      );
+    if (!nodeRoles.some(({ arn }) => arn === role.Arn))
+      return failed(
+        `Drover may not pass ${role.Arn} to an instance`,
+        "add it to the cluster's nodeRoles in drover.yaml, and deploy",
+      );
+  }
+  if (capacityType === "OnDemand") return undefined;
+  if (await iam.send(new GetRoleCommand({ RoleName: "AWSServiceRoleForEC2Spot" })).catch(ifMissing)) return undefined;
+  return failed(
+    "the account has no service-linked role for spot",
+    "run `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com`",
+  );
+}
+
+/** Resolves the class anew with the operator's credentials, since its status may be old, or Drover not running. */
+export async function checkClass(
+  reach: Reach,
+  installation: Installation,
+  registered: RegisteredCluster,
+  found: MachineClass,
+): Promise<Finding> {
+  const { entry: cluster } = registered;
+  const { provider } = found.spec;
+  const edit = `correct the MachineClass ${nameOf(found)}`;
+  if (!cluster.providers.some(({ name }) => name === provider))
+    return failed(
+      `the cluster does not have the provider ${provider}`,
+      `add it to providers in drover.yaml, or ${edit}`,
+    );
+  const ready = found.status.observedGeneration === found.metadata.generation ? conditionOf(found, "Ready") : undefined;
+  if (ready?.status === "False") return failed(ready.message, `${edit}, or what it refers to`);
+  if (provider !== PROVIDER)
+    return ready
+      ? ok("its provider finds it Ready")
+      : failed("its provider has not checked it", `check that the function of ${provider} runs`);
+
+  const [problem] = schemaProblems(providerSpec, found.spec.providerSpec, ["providerSpec"]);
+  if (problem) return failed(`${fieldOf(problem.path)}: ${problem.message}`, problem.remedy);
+  const spec = providerSpec.parse(found.spec.providerSpec);
+  const iam = reach(IAMClient, cluster);
+  const context = { installation: installation.name, cluster, signal: AbortSignal.timeout(RESOLVE_MS) };
+  try {
+    const { image, zones = [] } = await resolveClass(
+      openSession({ providerClient: (Client) => reach(Client, cluster) }, context),
+      spec,
+    );
+    return (await launchProblem(iam, spec, registered)) ?? ok(`could launch ${image.id} in ${zones.join(", ")}`);
+  } catch (error) {
+    if (!(error instanceof DriverError && error.code === "InvalidArgument")) throw error;
+    return failed(
+      `providerSpec${error.field ? `.${error.field}` : ""}: ${error.message}`,
+      `${edit}, or what it refers to`,
+    );
+  }
+}

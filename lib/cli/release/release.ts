@@ -1,0 +1,182 @@
+import pMap from "p-map";
+import type { Kind, KubeObject } from "../../api/common.ts";
+import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
+import { Machines, providerOf } from "../../api/machine.ts";
+import { MachineClasses } from "../../api/machine-class.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachineLaunches } from "../../api/machine-launch.ts";
+import { MachineSets } from "../../api/machine-set.ts";
+import { ANNOTATION, GROUP, instanceIdOf, LABEL } from "../../api/names.ts";
+import { PROVIDER } from "../../drivers/aws/session.ts";
+import type { Kube } from "../../kube/client.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { SecretNames } from "../../kube/kinds.ts";
+import { isBound, launchedAt } from "../../loops/shared/facts.ts";
+import { type Identity, identityOf } from "../../loops/shared/heartbeat.ts";
+import { machinesByInstance } from "../../loops/shared/nodes.ts";
+import { isDeleting, isReleased, listed, nameOf, PARALLEL } from "../../loops/shared/objects.ts";
+import { sleep } from "../../runtime/clock.ts";
+import { type Connection, lastSweep, listIfServed } from "../connection.ts";
+import { clustersIn, readInstallation } from "../installation.ts";
+import type { Hosts } from "../instances.ts";
+import { awaitNone, despiteConflicts } from "../polling.ts";
+import { CommandFailure, UsageError } from "../usage.ts";
+
+/** Owners come first, so that none replaces what it owns. */
+const KINDS: Kind[] = [MachineDeployments, ControlPlaneMachineSets, MachineSets, Machines, MachineClasses];
+/** Longer than a function can run. */
+const STEP_MS = 25_000;
+const LAUNCH_MS = 120_000;
+const TAGS_MS = 60_000;
+const READ_LAG_MS = 300_000;
+
+const isDrovers = (key: string): boolean => key.startsWith(`${GROUP}/`);
+
+/** The namespace's Lease says whose it is. drover.yaml stands in once the Lease is gone, and may not contradict it. */
+export async function identify(
+  connection: Connection,
+  flags: { config?: string; cluster?: string },
+): Promise<Identity> {
+  const { identity: swept } = await lastSweep(connection);
+  if (swept && flags.config === undefined && (flags.cluster ?? swept.cluster) === swept.cluster) return swept;
+  if (!swept && flags.cluster === undefined) {
+    throw new UsageError(
+      `the namespace ${connection.namespace} does not say which cluster it belongs to; check --context and -n, or pass --config and --cluster`,
+    );
+  }
+  const installation = readInstallation(flags.config);
+  const [cluster] = clustersIn(installation, flags.cluster ?? swept?.cluster);
+  const named = cluster && identityOf(installation.name, cluster.entry);
+  if (named && (!swept || (swept.installation === named.installation && swept.cluster === named.cluster))) return named;
+  throw new UsageError(
+    `the namespace ${connection.namespace} belongs to the cluster ${swept?.cluster} of ${swept?.installation}; check --context and -n`,
+  );
+}
+
+export interface ReleasePlan {
+  identity: Identity;
+  namespace: string;
+  instances: { id: string; state: string; machine?: string }[];
+  objects: string[];
+  warnings: string[];
+}
+
+export async function planRelease(
+  { kube, namespace }: Connection,
+  hosts: Hosts,
+  identity: Identity,
+): Promise<ReleasePlan> {
+  const [owned, machines] = await Promise.all([hosts.owned(), listIfServed(kube, Machines)]);
+  const machineOf = machinesByInstance(machines);
+  const objects = await pMap(KINDS, async (kind) =>
+    (await listIfServed(kube, kind)).map((each) => `${kind.kind}/${nameOf(each)}`),
+  );
+  const leaving = machines.filter((machine) => isDeleting(machine) && isBound(machine)).map(nameOf);
+  const foreign = machines.filter((machine) => providerOf(machine.spec) !== PROVIDER).map(nameOf);
+  return {
+    identity,
+    namespace,
+    instances: owned.map(({ id, state, providerID }) => ({ id, state, machine: machineOf(providerID)?.metadata.name })),
+    objects: objects.flat(),
+    warnings: [
+      ...(leaving.length > 0
+        ? [`the deletion of ${listed(leaving)} stops where it is: the Node may stay cordoned`]
+        : []),
+      ...(foreign.length > 0
+        ? [
+            `only AWS's tags are removed: ${listed(foreign)} keep their provider's, so remove the cluster from drover.yaml before you delete them`,
+          ]
+        : []),
+    ],
+  };
+}
+
+/**
+ * Each stage is safe without the next, and all of it is safe to repeat. Marks come first, so that a running Drover
+ * neither replaces a machine nor puts a finalizer back. Finalizers go last, because a Machine that vanished while its
+ * instance had the tags would leave an orphan, which Drover may collect.
+ */
+export async function release(connection: Connection, hosts: Hosts, identity: Identity): Promise<void> {
+  const { kube, clock } = connection;
+  await mark(kube);
+  if ((await lastSweep(connection)).isRecent) await outlastLaunches(connection);
+
+  await requireVisible(connection, hosts, identity);
+  const tagged = await awaitNone(clock, TAGS_MS, async () => {
+    const owned = await hosts.owned();
+    const keys = new Set(owned.flatMap(({ tags }) => Object.keys(tags).filter(isDrovers)));
+    const ids = owned.map(({ id }) => id);
+    await hosts.untag(ids, [...keys]);
+    return ids;
+  });
+  if (tagged.length > 0) throw new CommandFailure(`EC2 still shows Drover's tags on ${listed(tagged)}; run this again`);
+
+  // A set that is being deleted lets the garbage collector at its Machines, so the owned go first.
+  for (const kind of [MachineLaunches, ...KINDS.toReversed()]) await unhold(kube, kind, () => listIfServed(kube, kind));
+  await unhold(kube, SecretNames, () => kube.list(SecretNames, { labels: { [LABEL.userData]: true } }));
+}
+
+/** The patch changes each resourceVersion, so whatever a step has read by now, it can no longer record a decision. */
+async function mark(kube: Kube): Promise<void> {
+  const patch = { metadata: { annotations: { [ANNOTATION.released]: "true" } } };
+  for (const kind of KINDS) {
+    const markOne = (object: KubeObject): Promise<unknown> =>
+      kube.patch(kind, object, patch, { unguarded: true }).catch((error: unknown) => {
+        if (!hasStatus(error, 404)) throw error;
+      });
+    await pMap(
+      (await listIfServed(kube, kind)).filter((object) => !isReleased(object)),
+      markOne,
+      PARALLEL,
+    );
+  }
+}
+
+/** What Drover had decided before the marks still happens, and its instances must be released too. */
+async function outlastLaunches({ kube, clock }: Connection): Promise<void> {
+  const [deployments, planes, sets] = await Promise.all([
+    listIfServed(kube, MachineDeployments),
+    listIfServed(kube, ControlPlaneMachineSets),
+    listIfServed(kube, MachineSets),
+  ]);
+  const isAtRest = [...deployments, ...planes, ...sets].every(
+    ({ metadata, spec, status }) =>
+      status.observedGeneration === metadata.generation && status.replicas === spec.replicas,
+  );
+  if (!isAtRest || sets.some(({ status }) => status.creating)) {
+    await sleep(clock, STEP_MS);
+    await mark(kube);
+  }
+  const open = await awaitNone(clock, LAUNCH_MS, () => listIfServed(kube, MachineLaunches));
+  if (open.length > 0) {
+    throw new CommandFailure(
+      `the launch ${listed(open.map(nameOf))} has not settled; Drover starts no other, so run this again in a few minutes`,
+    );
+  }
+}
+
+/** A new instance that EC2 does not show yet would keep its tags. */
+async function requireVisible({ kube, clock }: Connection, hosts: Hosts, { region }: Identity): Promise<void> {
+  const young = (await listIfServed(kube, Machines))
+    .filter((machine) => providerOf(machine.spec) === PROVIDER && isBound(machine))
+    .filter((machine) => clock.now() < launchedAt(machine) + READ_LAG_MS)
+    .map(({ spec }) => instanceIdOf(spec.providerID ?? ""));
+  const hidden = await awaitNone(clock, TAGS_MS, async () => {
+    const shown = new Set((await hosts.byIds(young)).map(({ id }) => id));
+    return young.filter((id) => !shown.has(id));
+  });
+  if (hidden.length > 0) {
+    throw new CommandFailure(
+      `EC2 does not show the new instance ${listed(hidden)} in ${region} yet; run this again in a few minutes`,
+    );
+  }
+}
+
+function unhold(kube: Kube, kind: Kind, list: () => Promise<KubeObject[]>): Promise<unknown> {
+  return despiteConflicts(async () => {
+    const held = (await list()).filter(({ metadata }) => metadata.finalizers?.some(isDrovers));
+    const others = ({ metadata }: KubeObject): string[] =>
+      metadata.finalizers?.filter((name) => !isDrovers(name)) ?? [];
+    await pMap(held, (object) => kube.patch(kind, object, { metadata: { finalizers: others(object) } }), PARALLEL);
+  });
+}

@@ -1,0 +1,102 @@
+import { createReadStream } from "node:fs";
+import { visit } from "yaml";
+import { decode, whyUnreadable } from "../../config/file.ts";
+import type { Path, Problem } from "../../config/problems.ts";
+import { readDocuments, refuse, type YamlDocument } from "../../config/yaml.ts";
+import { isJsonObject, type JsonObject } from "../../kube/merge-patch.ts";
+
+/** Room for `kubectl get -o yaml` of the largest cluster. */
+export const MAX_FILE_BYTES = 32 * 2 ** 20;
+const MAX_VALUES = 2_000_000;
+const MAX_DEPTH = 64;
+
+export const nameOfFile = (file: string): string => (file === "-" ? "stdin" : file);
+
+/** `-` is standard input. Throws a ConfigError. */
+export async function readText(file: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of file === "-" ? process.stdin : createReadStream(file)) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > MAX_FILE_BYTES) break;
+    }
+  } catch (error) {
+    throw refuse(nameOfFile(file), whyUnreadable(error), "give the path of a YAML or JSON file");
+  }
+  if (size > MAX_FILE_BYTES)
+    throw refuse(nameOfFile(file), `is past the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB`, "split it");
+  return decode(Buffer.concat(chunks));
+}
+
+/** One Kubernetes object of a file, with its nulls left out as the API server would. */
+export interface Written {
+  apiVersion: string;
+  kind: string;
+  object: JsonObject;
+  locate(path: Path): Pick<Problem, "file" | "line" | "column">;
+}
+
+/** kubectl reads YAML 1.1, in which these are booleans. */
+const OLD_TRUE = /^(y|Y|yes|Yes|YES|on|On|ON)$/;
+const OLD_FALSE = /^(n|N|no|No|NO|off|Off|OFF)$/;
+
+function dataOf({ document, start }: YamlDocument, file: string): unknown {
+  visit(document, {
+    Scalar(key, scalar) {
+      if (key === "key" || scalar.type !== "PLAIN" || scalar.tag || typeof scalar.value !== "string") return;
+      if (OLD_TRUE.test(scalar.value) || OLD_FALSE.test(scalar.value)) scalar.value = OLD_TRUE.test(scalar.value);
+    },
+  });
+  let budget = MAX_VALUES;
+  function withoutNulls(value: unknown, depth: number): unknown {
+    if (--budget < 0 || depth > MAX_DEPTH) throw new RangeError();
+    if (Array.isArray(value)) return value.map((item) => withoutNulls(item, depth + 1));
+    if (!isJsonObject(value)) return value;
+    const present = Object.entries(value).filter(([, item]) => item !== null);
+    return Object.fromEntries(present.map(([key, item]) => [key, withoutNulls(item, depth + 1)]));
+  }
+  try {
+    return withoutNulls(document.toJS({ maxAliasCount: MAX_VALUES }), 0);
+  } catch {
+    throw refuse(
+      file,
+      "its aliases expand without end, or it is nested too deeply",
+      "simplify its anchors and merges",
+      start,
+    );
+  }
+}
+
+/** Every object of every document, with Lists and JSON arrays unpacked. Throws a ConfigError. */
+export function objectsIn(documents: YamlDocument[], file: string): Written[] {
+  return documents.flatMap((document) => {
+    function unpack(value: unknown, root: Path, implied: JsonObject = {}): Written[] {
+      if (Array.isArray(value)) return value.flatMap((item, i) => unpack(item, [...root, i], implied));
+      const locate = (path: Path): ReturnType<Written["locate"]> => ({
+        file,
+        ...document.positionOf([...root, ...path]),
+      });
+      const object = isJsonObject(value) ? { ...implied, ...value } : {};
+      const { apiVersion, kind, items = [] } = object;
+      if (typeof apiVersion !== "string" || typeof kind !== "string") {
+        const lacking = typeof apiVersion === "string" ? "kind" : "apiVersion";
+        throw refuse(
+          file,
+          `this is no Kubernetes object, since it has no ${lacking}`,
+          "add it, or remove the document",
+          locate([]),
+        );
+      }
+      if (!kind.endsWith("List") || !Array.isArray(items) || object.spec) return [{ apiVersion, kind, object, locate }];
+      // The API server's own lists do not repeat the kind in each item.
+      return unpack(items, [...root, "items"], kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -4) });
+    }
+    return unpack(dataOf(document, file), []);
+  });
+}
+
+export async function readObjects(file: string): Promise<Written[]> {
+  return objectsIn(readDocuments(await readText(file), nameOfFile(file)), nameOfFile(file));
+}

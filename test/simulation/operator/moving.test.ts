@@ -1,0 +1,141 @@
+import { expect, test } from "vitest";
+import { adopt } from "../../../lib/cli/adopt/adopt.ts";
+import { planAdoption } from "../../../lib/cli/adopt/plan.ts";
+import { release } from "../../../lib/cli/release/release.ts";
+import { home, images, machineClass, machineDeployment, namesOf, simulate, simulateWorkers } from "../support/index.ts";
+import { finish, identity, isCutShort, operate, statesOf, workers } from "./support.ts";
+
+const PAUSED = "drover.io/paused";
+
+/** Two instances that another controller made, with Ready Nodes, and the paused deployment that is to have them. */
+async function strangers(deployment = {}) {
+  const world = await simulate();
+  const { sim, cluster } = world;
+  // A simulated kubelet finds its cluster by this tag.
+  const instances = [0, 1].map(() => sim.ec2.launch(home, { image: images.second, tags: { "drover.io/cluster": "demo" } }));
+  const paused = machineDeployment({ replicas: 2, ...deployment });
+  paused.metadata.annotations = { [PAUSED]: "true" };
+  cluster.apply(machineClass(), paused);
+  await sim.until(() => cluster.readyNodes().length === 2 && cluster.classes.get("general").status.resolved);
+  for (const { tags } of instances) delete tags["drover.io/cluster"];
+  return { ...world, instances };
+}
+
+async function adoptAll({ instances }, operator) {
+  const request = { target: workers, instances: instances.map(({ id }) => `aws:///us-east-1/${id}`) };
+  await adopt(await planAdoption(request, operator), operator);
+}
+
+test("adoption launches, rolls and terminates nothing, wherever it is interrupted", async () => {
+  let writes = 0;
+  for (let wasCut = true; wasCut; writes++) {
+    const world = await strangers();
+    const { sim, cluster, instances } = world;
+    wasCut = await isCutShort(world, adoptAll(world, operate(world, writes)));
+    for (const { id, tags } of instances) {
+      if (tags["drover.io/cluster"]) expect(namesOf(cluster.machines.list())).toContain(`workers-${id}`);
+    }
+    await sim.run("6m");
+    await finish(world, adoptAll(world, operate(world)));
+    cluster.deployments.patch("workers", { metadata: { annotations: { [PAUSED]: null } } });
+    await sim.converge("2m");
+
+    expect(statesOf(world)).toEqual(["running", "running"]);
+    expect(cluster.deployments.get("workers").status).toMatchObject({ revision: 1, updatedReplicas: 2 });
+    expect(sim.logs.filter(({ level }) => level === "ERROR")).toEqual([]);
+  }
+  expect(writes).toBeGreaterThan(7);
+});
+
+test("an adopted machine is replaced like any other", async () => {
+  const world = await strangers();
+  const { sim, cluster, instances } = world;
+  await finish(world, adoptAll(world, operate(world)));
+  cluster.deployments.patch("workers", { metadata: { annotations: { [PAUSED]: null } } });
+  await sim.converge();
+  cluster.apply(machineClass({ providerSpec: { instanceTypes: ["m5.large"] } }));
+  await sim.until(() => instances.every(({ ended }) => ended));
+  await sim.converge();
+});
+
+test("adoption refuses whatever would cost a machine, and changes nothing", async () => {
+  const world = await strangers();
+  const { cluster, instances } = world;
+  const [first] = instances;
+  const refusal = (some = instances) => expect(finish(world, adoptAll({ instances: some }, operate(world, 0)))).rejects;
+  for (const [tags, expected] of [
+    [{ "kubernetes.io/cluster/shop": "1", "kubernetes.io/role/node": "1" }, "--tags 'Key=kubernetes.io/role/node'"],
+    [{ "aws:autoscaling:groupName": "old" }, "the Auto Scaling group old manages it"],
+    [{ "karpenter.sh/nodepool": "default" }, "Karpenter would terminate it"],
+    [{ "sigs.k8s.io/cluster-api-provider-aws/cluster/lab": "owned" }, "tagged as Cluster API's"],
+    [{ "drover.io/cluster": "other", "drover.io/installation": "drover" }, "belongs to the cluster other"],
+  ]) {
+    Object.assign(first.tags, tags);
+    await refusal().toThrow(expected);
+    for (const key of Object.keys(tags)) delete first.tags[key];
+  }
+  await refusal([first]).toThrow("would launch 1; set its replicas to 1");
+  await refusal([{ id: "i-0" }]).toThrow("EC2 shows no such instance");
+  cluster.deployments.patch("workers", { spec: { replicas: 1 } });
+  await refusal().toThrow("would terminate 1; set its replicas to 2");
+  cluster.hang(first, { atOnce: true });
+  await refusal().toThrow("is not Ready");
+  cluster.deployments.patch("workers", { spec: { replicas: 0 }, metadata: { annotations: { [PAUSED]: null } } });
+  await refusal().toThrow("drover.io/paused=true");
+});
+
+const releaseAll = ({ connection, hosts }) => release(connection, hosts, identity);
+const kindsOf = (cluster) => [cluster.deployments, cluster.sets, cluster.machines, cluster.classes, cluster.secrets];
+
+function expectReleased({ sim, cluster }) {
+  expect(kindsOf(cluster).flatMap((kind) => kind.list().flatMap(({ metadata }) => metadata.finalizers ?? []))).toEqual([]);
+  const live = sim.ec2.instances().filter(({ state }) => state !== "terminated");
+  expect([...new Set(live.flatMap(({ tags }) => Object.keys(tags)))].filter((key) => /drover|cluster/.test(key))).toEqual(["kubernetes.io/cluster/demo"]);
+}
+
+test("a release leaves every instance running, wherever it is interrupted, and deleting then costs none", async () => {
+  let writes = 0;
+  for (let wasCut = true; wasCut; writes++) {
+    const world = await simulateWorkers({ deployment: { replicas: 1 } });
+    const { sim, cluster } = world;
+    wasCut = await isCutShort(world, releaseAll(operate(world, writes)));
+    const [{ tags }] = sim.ec2.instances();
+    if (tags["drover.io/cluster"]) expect(cluster.machines.list()[0].metadata.finalizers).toHaveLength(1);
+    await sim.run("2m");
+    await finish(world, releaseAll(operate(world)));
+    await sim.run("2m");
+    expectReleased(world);
+
+    for (const kind of kindsOf(cluster)) for (const name of namesOf(kind.list())) kind.delete(name);
+    await sim.run("1m");
+    expect([statesOf(world), cluster.machines.list(), cluster.readyNodes().length]).toEqual([["running"], [], 1]);
+    expect(sim.logs.filter(({ level }) => level === "ERROR")).toEqual([]);
+  }
+  expect(writes).toBeGreaterThan(8);
+});
+
+test("a release in the middle of a launch takes the new instances too, and nothing is replaced after it", async () => {
+  const world = await simulateWorkers({ deployment: { replicas: 1 } });
+  const { sim, cluster } = world;
+  cluster.deployments.patch("workers", { spec: { replicas: 3 } });
+  await sim.until(() => cluster.launches.list().some(({ status }) => status.calls > 0));
+  await finish(world, releaseAll(operate(world)));
+  await sim.run("2m");
+  expectReleased(world);
+
+  sim.ec2.interrupt(sim.ec2.instances()[0].id);
+  await sim.run("10m");
+  expect(statesOf(world)).toEqual(["terminated", "running", "running"]);
+});
+
+test("a release frees what is stuck in deletion with Drover gone", async () => {
+  const world = await simulateWorkers({ deployment: { replicas: 2 } });
+  const { sim, cluster } = world;
+  cluster.reach = "unreachable";
+  cluster.deployments.delete("workers", { propagationPolicy: "Foreground" });
+  await sim.run("5m");
+  await finish(world, releaseAll(operate(world)));
+  cluster.reach = "up";
+  await sim.run("20m");
+  expect([statesOf(world), cluster.deployments.list(), cluster.machines.list()]).toEqual([["running", "running"], [], []]);
+});
