@@ -121,7 +121,11 @@ async function controlPlaneHome(connection: Connection, target: Target, all: Mac
     replicas: plane.spec.replicas,
     template: spec,
     snapshot: await readClass(connection, spec.classRef ?? { name: "", provider: PROVIDER }),
-    members: all.filter((machine) => !isDeleting(machine) && Object.entries(metadata.labels ?? {}).every(([key, value]) => labelOf(machine, key) === value)),
+    members: all.filter(
+      (machine) =>
+        !isDeleting(machine) &&
+        Object.entries(metadata.labels ?? {}).every(([key, value]) => labelOf(machine, key) === value),
+    ),
     warnings: [
       `once Active, it replaces a machine that is not in its place among ${failureDomains ? "the failure domains" : "the class's zones"}; while Inactive, \`drover status\` says whether it would`,
     ],

@@ -132,13 +132,11 @@ export function selectionOf(
 }
 
 export const taintsOf = (taints: Field): JsonObject[] =>
-  taints
-    .items()
-    .map((taint) => ({
-      key: taint.at("key").text(),
-      value: taint.at("value").text(),
-      effect: taint.at("effect").text(),
-    }));
+  taints.items().map((taint) => ({
+    key: taint.at("key").text(),
+    value: taint.at("value").text(),
+    effect: taint.at("effect").text(),
+  }));
 
 export const nodeTemplateOf = (metadata: Field, taints: Field): JsonObject => ({
   labels: stringsOf(metadata.at("labels")),

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { DURATION_PATTERN } from "../../api/duration.ts";
 import { configSchema } from "../../config/schema.ts";
 import { providerSpec } from "../../drivers/aws/spec.ts";
 import { isJsonObject } from "../../kube/merge-patch.ts";
 import { definitions, KINDS, type SchemaNode, schemaNode } from "../resources/schemas.ts";
-import { DURATION_PATTERN } from "../../api/duration.ts";
 
 const INTRODUCTION = `# Reference
 
@@ -15,7 +15,11 @@ const SHARED_FROM = 3;
 
 const formsOf = (node: SchemaNode): SchemaNode[] => (node.anyOf ?? node.oneOf)?.flatMap(formsOf) ?? [node];
 const code = (value: unknown): string => `\`${typeof value === "string" ? value : JSON.stringify(value)}\``;
-const cell = (text: string): string => text.replace(/(?<!`)<<\w+>>/g, "`$&`").replaceAll("|", "\\|").replace(/(?<![`\w])\*/g, "\\*");
+const cell = (text: string): string =>
+  text
+    .replace(/(?<!`)<<\w+>>/g, "`$&`")
+    .replaceAll("|", "\\|")
+    .replace(/(?<![`\w])\*/g, "\\*");
 
 function typeOf(node: SchemaNode): string {
   if (node["x-kubernetes-int-or-string"]) return "integer or percentage";
@@ -63,7 +67,9 @@ function rowsOf(parent: SchemaNode, path: string, section: string, seen: Map<str
     const rules = [node, node.items ?? {}].flatMap((each) => each["x-kubernetes-validations"] ?? []);
     const description = [
       node.description ?? "",
-      ...new Set(rules.filter(() => typeOf(node) !== "integer or percentage").map(({ message }) => `Rule: ${message}.`)),
+      ...new Set(
+        rules.filter(() => typeOf(node) !== "integer or percentage").map(({ message }) => `Rule: ${message}.`),
+      ),
       ...(earlier ? [`Its fields are those of ${earlier}.`] : []),
     ].join(" ");
     const hasDefault = node.default !== undefined && !isJsonObject(node.default);
@@ -73,7 +79,8 @@ function rowsOf(parent: SchemaNode, path: string, section: string, seen: Map<str
   });
 }
 
-const fromZod = (schema: z.ZodType): SchemaNode => schemaNode.parse(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }));
+const fromZod = (schema: z.ZodType): SchemaNode =>
+  schemaNode.parse(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }));
 
 export function referencePage(): string {
   const sections = [
@@ -81,13 +88,31 @@ export function referencePage(): string {
       const { schema = {}, shortNames = [] } = definitions().get(kind) ?? {};
       return { title: kind, about: `${schema.description} Short name: ${shortNames.map(code).join(", ")}.`, schema };
     }),
-    { title: "AWS providerSpec", about: "A class's `spec.providerSpec` for the provider `aws`. [AWS](aws.md) has examples.", schema: fromZod(providerSpec) },
-    { title: "drover.yaml", about: "The installation and its clusters. [Configuration](configuration.md) has examples.", schema: fromZod(configSchema) },
+    {
+      title: "AWS providerSpec",
+      about: "A class's `spec.providerSpec` for the provider `aws`. [AWS](aws.md) has examples.",
+      schema: fromZod(providerSpec),
+    },
+    {
+      title: "drover.yaml",
+      about: "The installation and its clusters. [Configuration](configuration.md) has examples.",
+      schema: fromZod(configSchema),
+    },
   ];
   const seen = new Map<string, string>();
-  const contents = sections.map(({ title }) => `[${title}](#${title.toLowerCase().replace(" ", "-").replace(".", "")})`);
+  const contents = sections.map(
+    ({ title }) => `[${title}](#${title.toLowerCase().replace(" ", "-").replace(".", "")})`,
+  );
   const tables = sections.map(({ title, about, schema }) =>
-    [`## ${title}`, "", about, "", "| Field | Type | Default | Meaning |", "| --- | --- | --- | --- |", ...rowsOf(schema, "", title, seen)].join("\n"),
+    [
+      `## ${title}`,
+      "",
+      about,
+      "",
+      "| Field | Type | Default | Meaning |",
+      "| --- | --- | --- | --- |",
+      ...rowsOf(schema, "", title, seen),
+    ].join("\n"),
   );
   return `${[INTRODUCTION, contents.join(" · "), ...tables].join("\n\n")}\n`;
 }

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { type RolloutStatus, rolloutStatus } from "../../api/upgrade-status.ts";
 import { type ControlPlaneMachineSet, ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
 import { type Machine, Machines } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { type MachineDeployment, MachineDeployments } from "../../api/machine-deployment.ts";
 import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
+import { type RolloutStatus, rolloutStatus } from "../../api/upgrade-status.ts";
 import { imageOf, oldestFirst, revisionOf } from "../../loops/deployment/revisions.ts";
 import { conditionOf, holding, type Resource } from "../../loops/shared/conditions.ts";
 import { isDead, launchedAt, zoneOf } from "../../loops/shared/facts.ts";
@@ -84,7 +84,9 @@ function machineReport(machine: Machine): MachineReport {
   const cause =
     holding(machine, "Stalled") ??
     holding(machine, "Terminating") ??
-    (isUpgrading && (isServing || phase === "Upgrading") ? { message: `upgrade to ${upgrade.request}: ${upgrade.message}` } : undefined) ??
+    (isUpgrading && (isServing || phase === "Upgrading")
+      ? { message: `upgrade to ${upgrade.request}: ${upgrade.message}` }
+      : undefined) ??
     (isServing ? undefined : conditionOf(machine, "Ready"));
   return {
     name: nameOf(machine),

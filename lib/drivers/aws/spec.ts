@@ -19,16 +19,24 @@ const arnOf = (service: string, resource: string): z.ZodString =>
 
 const FORM = "Which form this is.";
 
-const byId = (id: z.ZodString) => z.strictObject({ type: z.literal("ID").describe(FORM), id: id.describe("With the type ID: its id.") });
-const byArn = (arn: z.ZodString) => z.strictObject({ type: z.literal("ARN").describe(FORM), arn: arn.describe("With the type ARN: its ARN.") });
+const byId = (id: z.ZodString) =>
+  z.strictObject({ type: z.literal("ID").describe(FORM), id: id.describe("With the type ID: its id.") });
+const byArn = (arn: z.ZodString) =>
+  z.strictObject({ type: z.literal("ARN").describe(FORM), arn: arn.describe("With the type ARN: its ARN.") });
 
 // An empty list of filters would match everything in the account.
 const byFilters = z.strictObject({
   type: z.literal("Filters").describe(FORM),
   filters: z
-    .array(z.strictObject({ name: z.string().min(1).max(256).describe("An EC2 filter, such as tag:Name."), values: z.array(z.string().max(256)).min(1).max(20).describe("Any of these matches.") }))
+    .array(
+      z.strictObject({
+        name: z.string().min(1).max(256).describe("An EC2 filter, such as tag:Name."),
+        values: z.array(z.string().max(256)).min(1).max(20).describe("Any of these matches."),
+      }),
+    )
     .min(1)
-    .max(10).describe("With the type Filters: all of these must match."),
+    .max(10)
+    .describe("With the type Filters: all of these must match."),
 });
 
 const ec2Reference = (prefix: string, resource: string) =>
@@ -40,15 +48,25 @@ const volume = z
     deviceName: z
       .string()
       .regex(/^(\/dev\/)?[a-z][a-z0-9]{1,15}$/, "must be a device name, such as /dev/xvdb")
-      .optional().describe("Where it is attached. Default: the image's root device."),
-    sizeGiB: z.int().min(1).max(65_536).optional().describe("Its size. Default: that of the image's volume, or of the snapshot."),
-    type: z.enum(["gp3", "gp2", "io1", "io2", "st1", "sc1", "standard"]).default("gp3").describe("The EBS volume type."),
+      .optional()
+      .describe("Where it is attached. Default: the image's root device."),
+    sizeGiB: z
+      .int()
+      .min(1)
+      .max(65_536)
+      .optional()
+      .describe("Its size. Default: that of the image's volume, or of the snapshot."),
+    type: z
+      .enum(["gp3", "gp2", "io1", "io2", "st1", "sc1", "standard"])
+      .default("gp3")
+      .describe("The EBS volume type."),
     iops: z.int().min(100).max(256_000).optional().describe("Provisioned IOPS, for gp3, io1 and io2."),
     throughput: z.int().min(125).max(2000).optional().describe("MiB a second, for gp3."),
     encrypted: z.boolean().default(true).describe("Whether it is encrypted."),
     kmsKey: z
       .discriminatedUnion("type", [byId(z.string().min(1).max(256)), byArn(arnOf("kms", "key|alias"))])
-      .optional().describe("The key that encrypts it. Default: the account's EBS key."),
+      .optional()
+      .describe("The key that encrypts it. Default: the account's EBS key."),
     snapshot: byId(idOf("snap")).optional().describe("The snapshot that it starts from."),
     deleteOnTermination: z.boolean().default(true).describe("Whether it goes with the instance."),
   })
@@ -78,7 +96,10 @@ const placement = z
   .strictObject({
     groupName: z.string().min(1).max(255).optional().describe("A placement group."),
     partitionNumber: z.int().min(1).max(7).optional().describe("A partition of that group."),
-    tenancy: z.enum(["default", "dedicated"]).optional().describe("Whether the hardware is shared with other accounts."),
+    tenancy: z
+      .enum(["default", "dedicated"])
+      .optional()
+      .describe("Whether the hardware is shared with other accounts."),
   })
   .refine(({ groupName, partitionNumber }) => groupName || !partitionNumber, {
     path: ["partitionNumber"],
@@ -102,40 +123,63 @@ const fields = z.strictObject({
     .regex(
       /^(ami-[0-9a-z]+|ssm:\/[-\w./]+(:[-\w.]+)?)$/,
       "must be an AMI id, or ssm:/path of a parameter that holds one",
-    ).describe("An AMI id, or ssm:/path of a parameter that holds one."),
+    )
+    .describe("An AMI id, or ssm:/path of a parameter that holds one."),
   instanceTypes: z
     .array(z.string().regex(/^[a-z][-a-z0-9]*\.[-a-z0-9]+$/, "must be an instance type, such as m6i.large"))
     .min(1)
     .max(40)
-    .refine((types) => new Set(types).size === types.length, "names a type twice").describe("The types that may be launched."),
-  capacityType: z.enum(["OnDemand", "Spot", "SpotWithFallback"]).default("OnDemand").describe("SpotWithFallback launches on-demand when there is no spot."),
-  subnets: z.array(ec2Reference("subnet", "subnet")).min(1).max(16).describe("The subnets to launch in. They decide the zones."),
-  securityGroups: z.array(ec2Reference("sg", "security-group")).min(1).max(16).describe("The instances' security groups."),
+    .refine((types) => new Set(types).size === types.length, "names a type twice")
+    .describe("The types that may be launched."),
+  capacityType: z
+    .enum(["OnDemand", "Spot", "SpotWithFallback"])
+    .default("OnDemand")
+    .describe("SpotWithFallback launches on-demand when there is no spot."),
+  subnets: z
+    .array(ec2Reference("subnet", "subnet"))
+    .min(1)
+    .max(16)
+    .describe("The subnets to launch in. They decide the zones."),
+  securityGroups: z
+    .array(ec2Reference("sg", "security-group"))
+    .min(1)
+    .max(16)
+    .describe("The instances' security groups."),
   instanceProfile: z
     .union(
       [z.string().regex(/^[-\w+=,.@]{1,128}$/), byArn(arnOf("iam", "instance-profile"))],
       "must be a profile's name, or {type: ARN, arn}",
     )
-    .optional().describe("A profile's name or ARN. Its role must be in the cluster's nodeRoles."),
+    .optional()
+    .describe("A profile's name or ARN. Its role must be in the cluster's nodeRoles."),
   volumes: z.array(volume).max(16).default([]).describe("EBS volumes: the root device's settings, and further ones."),
   tags: tags.default({}).describe("Tags of the instances. Those that mark an owner are refused."),
   keyName: z.string().min(1).max(255).optional().describe("An EC2 key pair, for SSH."),
   metadataOptions: z
     .strictObject({
       httpTokens: z.enum(["required", "optional"]).default("required").describe("required admits only IMDSv2."),
-      httpPutResponseHopLimit: z.int().min(1).max(64).default(1).describe("2 lets pods outside the host's network reach it."),
+      httpPutResponseHopLimit: z
+        .int()
+        .min(1)
+        .max(64)
+        .default(1)
+        .describe("2 lets pods outside the host's network reach it."),
     })
-    .prefault({}).describe("The instance metadata service."),
+    .prefault({})
+    .describe("The instance metadata service."),
   publicIP: z.boolean().optional().describe("Whether an instance gets a public address. Default: as its subnet says."),
   sourceDestCheck: z.boolean().default(true).describe("false lets an instance route for other addresses."),
   detailedMonitoring: z.boolean().optional().describe("CloudWatch metrics every minute."),
   placement: placement.optional().describe("Placement group and tenancy."),
-  capacityReservation: capacityReservation.optional().describe("The reservation, or group of them, that on-demand instances use."),
+  capacityReservation: capacityReservation
+    .optional()
+    .describe("The reservation, or group of them, that on-demand instances use."),
   maxPrice: price.optional().describe("The most that a spot instance may cost, in US dollars an hour."),
   targetGroups: z
     .array(byArn(arnOf("elasticloadbalancing", "targetgroup")))
     .max(MAX_TARGET_GROUPS)
-    .default([]).describe("Target groups that an instance joins once Ready, and leaves before its drain."),
+    .default([])
+    .describe("Target groups that an instance joins once Ready, and leaves before its drain."),
 });
 
 /** A field that could have no effect is refused, like an unknown one. */

@@ -12,7 +12,9 @@ async function strangers(deployment = {}) {
   const world = await simulate();
   const { sim, cluster } = world;
   // A simulated kubelet finds its cluster by this tag.
-  const instances = [0, 1].map(() => sim.ec2.launch(home, { image: images.second, tags: { "drover.io/cluster": "demo" } }));
+  const instances = [0, 1].map(() =>
+    sim.ec2.launch(home, { image: images.second, tags: { "drover.io/cluster": "demo" } }),
+  );
   const paused = machineDeployment({ replicas: 2, ...deployment });
   paused.metadata.annotations = { [PAUSED]: "true" };
   cluster.apply(machineClass(), paused);
@@ -88,9 +90,13 @@ const releaseAll = ({ connection, hosts }) => release(connection, hosts, identit
 const kindsOf = (cluster) => [cluster.deployments, cluster.sets, cluster.machines, cluster.classes, cluster.secrets];
 
 function expectReleased({ sim, cluster }) {
-  expect(kindsOf(cluster).flatMap((kind) => kind.list().flatMap(({ metadata }) => metadata.finalizers ?? []))).toEqual([]);
+  expect(kindsOf(cluster).flatMap((kind) => kind.list().flatMap(({ metadata }) => metadata.finalizers ?? []))).toEqual(
+    [],
+  );
   const live = sim.ec2.instances().filter(({ state }) => state !== "terminated");
-  expect([...new Set(live.flatMap(({ tags }) => Object.keys(tags)))].filter((key) => /drover|cluster/.test(key))).toEqual(["kubernetes.io/cluster/demo"]);
+  expect(
+    [...new Set(live.flatMap(({ tags }) => Object.keys(tags)))].filter((key) => /drover|cluster/.test(key)),
+  ).toEqual(["kubernetes.io/cluster/demo"]);
 }
 
 test("a release leaves every instance running, wherever it is interrupted, and deleting then costs none", async () => {
@@ -137,5 +143,9 @@ test("a release frees what is stuck in deletion with Drover gone", async () => {
   await finish(world, releaseAll(operate(world)));
   cluster.reach = "up";
   await sim.run("20m");
-  expect([statesOf(world), cluster.deployments.list(), cluster.machines.list()]).toEqual([["running", "running"], [], []]);
+  expect([statesOf(world), cluster.deployments.list(), cluster.machines.list()]).toEqual([
+    ["running", "running"],
+    [],
+    [],
+  ]);
 });

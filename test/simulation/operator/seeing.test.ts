@@ -10,16 +10,22 @@ import { images, machine, machineClass, simulateWorkers } from "../support/index
 import { finish, operate, workers } from "./support.ts";
 
 async function tree(world, options = {}) {
-  return renderTree(await finish(world, readReport(operate(world).connection)), world.sim.now(), { paint: plain, ...options });
+  return renderTree(await finish(world, readReport(operate(world).connection)), world.sim.now(), {
+    paint: plain,
+    ...options,
+  });
 }
-const rolledOut = (world, limitMs = Number.POSITIVE_INFINITY) => finish(world, awaitRollout(operate(world).connection, workers, { limitMs, tell() {} }));
+const rolledOut = (world, limitMs = Number.POSITIVE_INFINITY) =>
+  finish(world, awaitRollout(operate(world).connection, workers, { limitMs, tell() {} }));
 const imagesOf = ({ cluster }) => cluster.instances().map(({ image }) => image);
 const useImage = ({ cluster }, image) => cluster.apply(machineClass({ providerSpec: { image } }));
 
 test("status folds the healthy, and gives each of the others a row with what it waits for", async () => {
   const world = await simulateWorkers({ deployment: { replicas: 4 } });
   const { sim, cluster } = world;
-  expect(await tree(world)).toMatch(/^Cluster demo.*swept.*MachineDeployment\/workers +4\/4 .*Ready\n└─ MachineSet.*revision 1\n {3}└─ 4 healthy machines +us-east-1a,b,c +\S+ +Spot +v1\.34\.1 .*Running$/s);
+  expect(await tree(world)).toMatch(
+    /^Cluster demo.*swept.*MachineDeployment\/workers +4\/4 .*Ready\n└─ MachineSet.*revision 1\n {3}└─ 4 healthy machines +us-east-1a,b,c +\S+ +Spot +v1\.34\.1 .*Running$/s,
+  );
   expect((await tree(world, { expand: true })).match(/Running/g)).toHaveLength(4);
 
   const [sick] = cluster.machines.list();
@@ -27,7 +33,9 @@ test("status folds the healthy, and gives each of the others a row with what it 
   cluster.apply(machine({ classRef: { name: "absent" } }));
   await sim.run("10s");
   const text = await tree(world);
-  expect(text).toMatch(new RegExp(`3 healthy machines.*\n.*${sick.metadata.name} .*Unhealthy\n.*counts as broken after 10m`));
+  expect(text).toMatch(
+    new RegExp(`3 healthy machines.*\n.*${sick.metadata.name} .*Unhealthy\n.*counts as broken after 10m`),
+  );
   expect(text).toMatch(/1 Machine in no set\n└─ single .*Pending\n.*absent/);
   expect(await tree(world, { paint: paintFor({ isTTY: false }, {}) })).toBe(text);
   expect(await tree(world, { paint: paintFor({ isTTY: true }, {}) })).toContain("\x1b[31mUnhealthy");
@@ -40,7 +48,10 @@ test("status folds the healthy, and gives each of the others a row with what it 
 test("a watch shows a rollout's progress, counts a deadline down on a terminal, and prints only changes elsewhere", async () => {
   const world = await simulateWorkers({ deployment: { replicas: 2 } });
   const { sim, cluster } = world;
-  const subject = { read: () => readReport(operate(world).connection), render: (report, now) => renderTree(report, now, { paint: plain }) };
+  const subject = {
+    read: () => readReport(operate(world).connection),
+    render: (report, now) => renderTree(report, now, { paint: plain }),
+  };
   const [frames, printed, ending] = [[], [], new AbortController()];
   follow(subject, { isTTY: true, write: (text) => frames.push(text) }, ending.signal, sim.clock);
   follow(subject, { write: (text) => printed.push(text) }, ending.signal, sim.clock);
@@ -48,7 +59,9 @@ test("a watch shows a rollout's progress, counts a deadline down on a terminal, 
   expect([frames.length > 8, printed.length]).toEqual([true, 1]);
 
   const [warned] = cluster.machines.list();
-  cluster.machines.patch(warned.metadata.name, { spec: { lifecycleHooks: { preTerminate: [{ name: "backup", owner: "ops" }] } } });
+  cluster.machines.patch(warned.metadata.name, {
+    spec: { lifecycleHooks: { preTerminate: [{ name: "backup", owner: "ops" }] } },
+  });
   sim.ec2.interrupt(cluster.instanceOf(warned).id);
   await sim.run("20s");
   expect(new Set(frames.join().match(/SpotWarning, \S+ left/g)).size).toBeGreaterThan(10);
@@ -88,7 +101,10 @@ test("a restart replaces every machine, and an undo can repeat a request that is
   const [before] = world.cluster.instances();
   await finish(world, restart(connection, workers));
   expect([(await rolledOut(world)).state, before.ended]).toEqual(["Complete", expect.anything()]);
-  expect(await finish(world, readHistory(connection, workers))).toMatchObject([{ revision: 1 }, { revision: 2, current: true, changes: ["restart"] }]);
+  expect(await finish(world, readHistory(connection, workers))).toMatchObject([
+    { revision: 1 },
+    { revision: 2, current: true, changes: ["restart"] },
+  ]);
 
   await finish(world, undo(connection, workers));
   await rolledOut(world);

@@ -22,7 +22,12 @@ export function operate({ sim, cluster }, writes = Number.POSITIVE_INFINITY) {
     },
   };
   const { namespace } = cluster;
-  const connection = { kube: createKube({ transport, clock: sim.clock, namespace }), transport, namespace, clock: sim.clock };
+  const connection = {
+    kube: createKube({ transport, clock: sim.clock, namespace }),
+    transport,
+    namespace,
+    clock: sim.clock,
+  };
 
   // The simulated EC2 knows only the calls of Drover's functions, so the operator's change its records directly.
   const shown = () => sim.ec2.instances().map((instance) => ({ ...instance, tags: { ...instance.tags } }));

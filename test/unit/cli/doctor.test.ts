@@ -6,8 +6,17 @@ import { checkConfig } from "../../../lib/config/check.ts";
 
 const place = { account: "111111111111", region: "us-east-1" };
 const vpc = { id: "vpc-0123abcd", subnets: ["subnet-0123abcd"], securityGroups: ["sg-0123abcd"] };
-const installed = (more = {}, access = {}) => checkConfig({ ...place, ...more, clusters: [{ name: "demo", ...place, access: { eks: { name: "demo" }, ...access }, nodeRoles: ["nodes"] }] });
-const eks = (resourcesVpcConfig = {}, authenticationMode = "API") => ({ endpoint: "https://demo.example", resourcesVpcConfig, accessConfig: { authenticationMode } });
+const installed = (more = {}, access = {}) =>
+  checkConfig({
+    ...place,
+    ...more,
+    clusters: [{ name: "demo", ...place, access: { eks: { name: "demo" }, ...access }, nodeRoles: ["nodes"] }],
+  });
+const eks = (resourcesVpcConfig = {}, authenticationMode = "API") => ({
+  endpoint: "https://demo.example",
+  resourcesVpcConfig,
+  accessConfig: { authenticationMode },
+});
 const closed = eks({ endpointPublicAccess: false });
 
 it.each([
@@ -15,7 +24,12 @@ it.each([
   [installed(), undefined, false, "failed: there is no EKS cluster demo"],
   [installed(), { status: "CREATING" }, false, "failed: the EKS cluster demo has no endpoint"],
   [installed(), closed, false, "failed: the endpoint is private"],
-  [installed(), eks({ publicAccessCidrs: ["203.0.113.0/24"] }), false, "failed: the endpoint admits only 203.0.113.0/24"],
+  [
+    installed(),
+    eks({ publicAccessCidrs: ["203.0.113.0/24"] }),
+    false,
+    "failed: the endpoint admits only 203.0.113.0/24",
+  ],
   [installed({}, { endpoint: "https://10.0.0.1" }), eks(), false, "failed: https://10.0.0.1 is private"],
   [installed({ vpc }), closed, false, "unknown: the functions connect to https://demo.example from vpc-0123abcd"],
   [installed({ vpc }), closed, true, "ok: the functions reach"],

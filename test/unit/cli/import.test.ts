@@ -10,7 +10,11 @@ async function imported(text, ...flags) {
   // As kubectl reads it.
   const objects = parseAllDocuments(result.stdout, { version: "1.1" }).map((document) => document.toJS());
   const left = [...result.stderr.matchAll(/: (\S+): not carried over/g)].map(([, field]) => field);
-  return { ...result, left, of: Object.fromEntries([...objects].map((each) => [`${each.kind}/${each.metadata.name}`, each])) };
+  return {
+    ...result,
+    left,
+    of: Object.fromEntries([...objects].map((each) => [`${each.kind}/${each.metadata.name}`, each])),
+  };
 }
 
 it("converts Gardener's classes and deployment, without credentials or the role tag", async () => {
@@ -23,10 +27,20 @@ it("converts Gardener's classes and deployment, without credentials or the role 
       capacityType: "Spot",
       instanceProfile: "nodes",
       subnets: [{ type: "ID", id: "subnet-0a1" }],
-      securityGroups: [{ type: "ID", id: "sg-0a1" }, { type: "ID", id: "sg-0a2" }],
+      securityGroups: [
+        { type: "ID", id: "sg-0a1" },
+        { type: "ID", id: "sg-0a2" },
+      ],
       volumes: [
         { sizeGiB: 60, type: "gp3", iops: 4000, encrypted: true },
-        { deviceName: "/dev/sdf", sizeGiB: 200, type: "gp2", encrypted: true, kmsKey: { type: "ID", id: "alias/data" }, deleteOnTermination: false },
+        {
+          deviceName: "/dev/sdf",
+          sizeGiB: 200,
+          type: "gp2",
+          encrypted: true,
+          kmsKey: { type: "ID", id: "alias/data" },
+          deleteOnTermination: false,
+        },
       ],
       tags: { team: "retail", backup: "no" },
       sourceDestCheck: false,
@@ -34,11 +48,22 @@ it("converts Gardener's classes and deployment, without credentials or the role 
     },
     bootstrap: { type: "Custom", userDataSecretRef: { name: "shop-z1", key: "userData" } },
   });
-  expect(of["MachineClass/legacy"].spec.providerSpec).toMatchObject({ maxPrice: "0.09", keyName: "ops", publicIP: false, instanceProfile: { type: "ARN" } });
+  expect(of["MachineClass/legacy"].spec.providerSpec).toMatchObject({
+    maxPrice: "0.09",
+    keyName: "ops",
+    publicIP: false,
+    instanceProfile: { type: "ARN" },
+  });
   expect(of["MachineDeployment/shop-z1"].spec).toMatchObject({
     replicas: 2,
     strategy: { rollingUpdate: { maxSurge: "50%", maxUnavailable: 0 } },
-    template: { spec: { drainTimeout: "1h0m0s", unhealthyConditions: [{ type: "KernelDeadlock" }, { type: "DiskPressure" }], nodeTemplate: { taints: [{ key: "dedicated" }] } } },
+    template: {
+      spec: {
+        drainTimeout: "1h0m0s",
+        unhealthyConditions: [{ type: "KernelDeadlock" }, { type: "DiskPressure" }],
+        nodeTemplate: { taints: [{ key: "dedicated" }] },
+      },
+    },
   });
   expect(left).toEqual([
     "metadata.namespace",
@@ -74,16 +99,30 @@ it("converts Cluster API's deployments, with a class for each way to join", asyn
     drainTimeout: "15m",
     nodeTemplate: { labels: { "node-role.kubernetes.io/batch": "" } },
   });
-  expect(of["MachineDeployment/lab-md-1"].spec).toMatchObject({ replicas: 0, minReadySeconds: 10, strategy: { type: "OnDelete" }, template: { spec: { classRef: { name: "lab-lab-md-1" }, drainTimeout: "600s" } } });
-  expect(of["MachineClass/lab"].spec).toMatchObject({ bootstrap: { type: "Kubeadm" }, providerSpec: { capacityType: "Spot", securityGroups: [{ type: "Filters" }, { id: "sg-0c1" }] } });
+  expect(of["MachineDeployment/lab-md-1"].spec).toMatchObject({
+    replicas: 0,
+    minReadySeconds: 10,
+    strategy: { type: "OnDelete" },
+    template: { spec: { classRef: { name: "lab-lab-md-1" }, drainTimeout: "600s" } },
+  });
+  expect(of["MachineClass/lab"].spec).toMatchObject({
+    bootstrap: { type: "Kubeadm" },
+    providerSpec: { capacityType: "Spot", securityGroups: [{ type: "Filters" }, { id: "sg-0c1" }] },
+  });
   expect(of["MachineClass/lab-lab-md-1"].spec.bootstrap.userDataSecretRef).toEqual({ name: "lab-join", key: "value" });
   expect(left).toContain("spec.template.spec.cloudInit.insecureSkipSecretsManager");
 });
 
 it("follows valueFrom to the early MachineClass", async () => {
   const { of } = await imported(fixture("early-cluster-api"));
-  expect(of["MachineDeployment/early"].spec.template.spec).toEqual({ classRef: { name: "small" }, failureDomain: "us-east-1c" });
-  expect(of["MachineClass/small"].spec.providerSpec).toMatchObject({ instanceProfile: "nodes", securityGroups: [{ id: "sg-0d1" }] });
+  expect(of["MachineDeployment/early"].spec.template.spec).toEqual({
+    classRef: { name: "small" },
+    failureDomain: "us-east-1c",
+  });
+  expect(of["MachineClass/small"].spec.providerSpec).toMatchObject({
+    instanceProfile: "nodes",
+    securityGroups: [{ id: "sg-0d1" }],
+  });
   expect(of["Machine/bastion"].spec).toEqual({ classRef: { name: "bastion" } });
 });
 
@@ -93,25 +132,58 @@ it("converts OpenShift's sets into ones that replace nothing unasked", async () 
     strategy: { type: "OnDelete" },
     template: { spec: { failureDomain: "us-east-1a", lifecycleHooks: { preDrain: [{ name: "Backup" }] } } },
   });
-  expect(of["MachineClass/prod-infra-a"].spec.providerSpec).toMatchObject({ tags: { team: "platform" }, metadataOptions: { httpTokens: "optional" } });
+  expect(of["MachineClass/prod-infra-a"].spec.providerSpec).toMatchObject({
+    tags: { team: "platform" },
+    metadataOptions: { httpTokens: "optional" },
+  });
   const { spec } = of["ControlPlaneMachineSet/cluster"];
   expect(spec).toMatchObject({ state: "Inactive", etcd: { management: "External" } });
-  expect(of["MachineClass/control-plane"].spec.providerSpec.subnets).toEqual(spec.template.machines_v1_drover_io.failureDomains.aws.map(({ subnet }) => subnet));
+  expect(of["MachineClass/control-plane"].spec.providerSpec.subnets).toEqual(
+    spec.template.machines_v1_drover_io.failureDomains.aws.map(({ subnet }) => subnet),
+  );
   expect(stdout).not.toContain("credentials");
 });
 
 it("pauses everything but classes on request", async () => {
   const { of } = await imported(fixture("early-cluster-api"), "--paused", "-n", "fleet");
-  const marks = Object.values(of).map(({ kind, metadata }) => `${metadata.namespace} ${kind} ${metadata.annotations?.["drover.io/paused"]}`);
-  expect(marks).toEqual(["fleet MachineClass undefined", "fleet MachineClass undefined", "fleet MachineDeployment true", "fleet Machine true"]);
+  const marks = Object.values(of).map(
+    ({ kind, metadata }) => `${metadata.namespace} ${kind} ${metadata.annotations?.["drover.io/paused"]}`,
+  );
+  expect(marks).toEqual([
+    "fleet MachineClass undefined",
+    "fleet MachineClass undefined",
+    "fleet MachineDeployment true",
+    "fleet Machine true",
+  ]);
 });
 
 it.each([
-  ["a field that it does not know", "gardener", "  ebsOptimized: true", "  future: { depth: [7] }", "file.yaml:13: MachineClass/shop-z1: providerSpec.future.depth[0]: not carried over"],
-  ["a value of the wrong type", "gardener", "minReadySeconds: 30", "minReadySeconds: soon", "spec.minReadySeconds: not carried over"],
-  ["what the result still lacks", "cluster-api", "{ id: ami-00000000000000001 }", "{ eksLookupType: AmazonLinux }", "edit the result: in the MachineClass lab, spec.providerSpec.image is missing"],
+  [
+    "a field that it does not know",
+    "gardener",
+    "  ebsOptimized: true",
+    "  future: { depth: [7] }",
+    "file.yaml:13: MachineClass/shop-z1: providerSpec.future.depth[0]: not carried over",
+  ],
+  [
+    "a value of the wrong type",
+    "gardener",
+    "minReadySeconds: 30",
+    "minReadySeconds: soon",
+    "spec.minReadySeconds: not carried over",
+  ],
+  [
+    "what the result still lacks",
+    "cluster-api",
+    "{ id: ami-00000000000000001 }",
+    "{ eksLookupType: AmazonLinux }",
+    "edit the result: in the MachineClass lab, spec.providerSpec.image is missing",
+  ],
 ])("names %s", async (_, name, before, after, expected) => {
-  expect(await imported(fixture(name).replace(before, after))).toMatchObject({ code: 0, stderr: expect.stringContaining(expected) });
+  expect(await imported(fixture(name).replace(before, after))).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining(expected),
+  });
 });
 
 it.each([
@@ -120,9 +192,18 @@ it.each([
   ["cluster-api", "kind: AWSMachineTemplate, name", "kind: VSphereMachineTemplate, name", "VSphereMachineTemplate"],
   ["early-cluster-api", "AWSMachineProviderConfig", "GCEProviderConfig", "GCEProviderConfig"],
   ["openshift", "platform: AWS", "platform: Azure", "the platform Azure"],
-  ["gardener", "replicas: 2", "replicas: 9000", "cannot be converted: in the MachineDeployment shop-z1, spec.replicas is too large"],
+  [
+    "gardener",
+    "replicas: 2",
+    "replicas: 9000",
+    "cannot be converted: in the MachineDeployment shop-z1, spec.replicas is too large",
+  ],
   ["gardener", "name: legacy", "name: shop-z1", "also becomes the MachineClass shop-z1"],
   ["gardener", /sapcloud/g, "example", "nothing to import"],
 ])("prints nothing for %s with %s as %s", async (name, before, after, expected) => {
-  expect(await run("import", saved(fixture(name).replace(before, after)))).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(expected) });
+  expect(await run("import", saved(fixture(name).replace(before, after)))).toEqual({
+    code: 2,
+    stdout: "",
+    stderr: expect.stringContaining(expected),
+  });
 });

@@ -23,7 +23,9 @@ const { data: scripts } = parse(readFileSync("examples/argocd-health.yaml", "utf
 
 function asLua(value) {
   if (typeof value !== "object") return JSON.stringify(value);
-  const fields = Array.isArray(value) ? value.map(asLua) : Object.entries(value).map(([key, item]) => `[${asLua(key)}] = ${asLua(item)}`);
+  const fields = Array.isArray(value)
+    ? value.map(asLua)
+    : Object.entries(value).map(([key, item]) => `[${asLua(key)}] = ${asLua(item)}`);
   return `{${fields.join(", ")}}`;
 }
 
@@ -39,7 +41,15 @@ function healthOf(kind, object) {
 }
 
 const seen = (conditions, more = {}) => ({
-  status: { observedGeneration: 2, conditions: Object.entries(conditions).map(([type, holds]) => ({ type, status: holds ? "True" : "False", message: type })), ...more },
+  status: {
+    observedGeneration: 2,
+    conditions: Object.entries(conditions).map(([type, holds]) => ({
+      type,
+      status: holds ? "True" : "False",
+      message: type,
+    })),
+    ...more,
+  },
 });
 
 it.each([
@@ -48,7 +58,11 @@ it.each([
   ["MachineClass", seen({ Ready: false, Stalled: true }), "Degraded: Stalled"],
   ["MachineDeployment", seen({ Stalled: true }, { observedGeneration: 1 }), "Progressing: Waiting for Drover"],
   ["MachineDeployment", seen({ Ready: true, RolloutHeld: true }), "Suspended: RolloutHeld"],
-  ["MachineDeployment", seen({ Ready: true }, { upgrade: { state: "InProgress", message: "1 of 3" } }), "Progressing: 1 of 3"],
+  [
+    "MachineDeployment",
+    seen({ Ready: true }, { upgrade: { state: "InProgress", message: "1 of 3" } }),
+    "Progressing: 1 of 3",
+  ],
   ["MachineDeployment", { metadata: { generation: 2, annotations: { "drover.io/paused": "" } } }, "Suspended"],
   ["MachineSet", seen({ Ready: false }), "Progressing: Ready"],
   ["Machine", seen({ Ready: false }, { phase: "Failed" }), "Degraded: Ready"],

@@ -24,7 +24,8 @@ export async function run(...args) {
     return { code: await main(args), stdout: out.join("\n"), stderr: err.join("\n") };
   } finally {
     for (const spy of spies) spy.mockRestore();
-    for (const added of process.stdout.listeners("error").filter((each) => !listeners.includes(each))) process.stdout.off("error", added);
+    for (const added of process.stdout.listeners("error").filter((each) => !listeners.includes(each)))
+      process.stdout.off("error", added);
     process.exitCode = undefined;
   }
 }
