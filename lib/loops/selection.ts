@@ -29,9 +29,6 @@ const LOOPS: Loop[] = [
   ...cloudLoops,
 ];
 
-/** Names that the `loops` setting accepts, and for which this release runs nothing. */
-const RESERVED = ["control-plane", "etcd", "upgrade", "upgrade-rollout"];
-
 /** As in kube-controller-manager: a loop's own term decides, and without one, `*` turns on the defaults. */
 export function isSelected(terms: string[], name: string): boolean {
   const own = terms.find((term) => term === name || term === `-${name}`);
@@ -45,7 +42,7 @@ export const selectedLoops = (terms: string[]): Loop[] =>
 
 /** What is wrong with a `loops` setting, one message a fault. */
 export function loopProblems(terms: string[]): string[] {
-  const names = [...new Set([...LOOPS.map(({ name }) => name), ...RESERVED])];
+  const names = LOOPS.map(({ name }) => name);
   return terms.flatMap((term) => {
     if (term === "-sweep")
       return ["the sweep cannot be turned off, since every other loop relies on it; set `paused` to stop all work"];

@@ -24,7 +24,12 @@ describe.skipIf(!tools || process.platform !== "linux")("real etcd members", () 
   /** How many writes had been acknowledged at each change of membership. */
   const marks = [];
 
-  const members = () => hosts.etcdctl("member", "list").trim().split("\n").map((line) => line.split(", "));
+  const members = () =>
+    hosts
+      .etcdctl("member", "list")
+      .trim()
+      .split("\n")
+      .map((line) => line.split(", "));
   const idOf = (instance) => members().find(([, , name]) => name === instance.privateDnsName)[0];
   const script = (instance, action, variables) => hosts.run(instance, PROGRAMS[action].script, variables);
 
@@ -80,7 +85,9 @@ describe.skipIf(!tools || process.platform !== "linux")("real etcd members", () 
     const bin = `${hosts.hostOf(instance).root}/bin`;
     const exec = `[ "$1 $2" = "exec abc" ] && shift 2 && PATH="${dirname(tools.kubectl)}" exec "$@"`;
     writeProgram(`${bin}/crictl`, `[ $1 != ps ] || exec echo abc\n${exec}`);
-    expect(script(instance, "observe", { PATH: `${bin}:/usr/bin:/bin` }).output.match(/voter healthy/g)).toHaveLength(3);
+    expect(script(instance, "observe", { PATH: `${bin}:/usr/bin:/bin` }).output.match(/voter healthy/g)).toHaveLength(
+      3,
+    );
   });
 
   test("three members roll completely, a killed one is replaced, and no acknowledged write is lost", async () => {
@@ -100,8 +107,15 @@ describe.skipIf(!tools || process.platform !== "linux")("real etcd members", () 
     expect(model.history.map((change) => change.split(" ")[0]).join(" ")).toBe(
       "promote remove promote remove promote remove remove promote",
     );
-    expect(members().map(([, state, name, , , isLearner]) => [state, name, isLearner]).sort()).toEqual(
-      cluster.instances().map(({ privateDnsName }) => ["started", privateDnsName, "false"]).sort(),
+    expect(
+      members()
+        .map(([, state, name, , , isLearner]) => [state, name, isLearner])
+        .sort(),
+    ).toEqual(
+      cluster
+        .instances()
+        .map(({ privateDnsName }) => ["started", privateDnsName, "false"])
+        .sort(),
     );
     const outputs = sim.aws.commands.runs().map(({ exit }) => exit?.output);
     expect(outputs.join()).toMatch(/Leadership transferred/);
@@ -138,7 +152,10 @@ describe.skipIf(!tools || process.platform !== "linux")("real etcd members", () 
 
     writeProgram(`${root}/bin/kubeadm`, `echo $$ >${root}/joining; exec sleep 60`);
     const sealed = variables();
-    const ended = once(spawn("/bin/sh", ["-c", PROGRAMS.join.script], { env: { ...env, ...sealed }, stdio: "ignore" }), "exit");
+    const ended = once(
+      spawn("/bin/sh", ["-c", PROGRAMS.join.script], { env: { ...env, ...sealed }, stdio: "ignore" }),
+      "exit",
+    );
     await eventually(() => expect(readFileSync(`${root}/joining`, "utf8")).toMatch(/\d\n/));
     expect(script(joiner, "fence").exitCode).toBe(0);
     expect(existsSync(`/proc/${readFileSync(`${root}/joining`, "utf8").trim()}`)).toBe(false);

@@ -37,7 +37,10 @@ export async function createHosts(plane) {
   const request = ["req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", ...subject];
   execFileSync("openssl", request, { stdio: "pipe" });
   const standIn = `"${process.execPath}" "${here("kubeadm-join.js")}"`;
-  writeProgram(`${bin}/kubeadm`, `case $1 in join | found) exec ${standIn} "$@" ;; esac\nexec "${tool("kubeadm")}" "$@"`);
+  writeProgram(
+    `${bin}/kubeadm`,
+    `case $1 in join | found) exec ${standIn} "$@" ;; esac\nexec "${tool("kubeadm")}" "$@"`,
+  );
   for (const name of ["etcdctl", "kubectl"]) symlinkSync(tool(name), join(bin, name));
   writeFileSync(log, "");
 
@@ -80,14 +83,21 @@ export async function createHosts(plane) {
   }
   function brief(host) {
     const facts = { etcd: tool("etcd"), etcdctl: tool("etcdctl"), apiServer: new URL(plane.server).host };
-    writeFileSync(`${host.root}/host.json`, JSON.stringify({ ...host, ...facts, certificate, key, others: liveURLs().join() }));
+    writeFileSync(
+      `${host.root}/host.json`,
+      JSON.stringify({ ...host, ...facts, certificate, key, others: liveURLs().join() }),
+    );
   }
   function kill(instance) {
     const pid = hosts.has(instance) && pidOf(hosts.get(instance));
     if (pid) process.kill(pid, "SIGKILL");
   }
   const etcdctl = (...args) =>
-    execFileSync(tool("etcdctl"), ["--endpoints", liveURLs().join(), "--cacert", certificate, "--cert", certificate, "--key", key, ...args], { encoding: "utf8", stdio: "pipe", env: {} });
+    execFileSync(
+      tool("etcdctl"),
+      ["--endpoints", liveURLs().join(), "--cacert", certificate, "--cert", certificate, "--key", key, ...args],
+      { encoding: "utf8", stdio: "pipe", env: {} },
+    );
 
   return {
     hostOf,
@@ -97,7 +107,10 @@ export async function createHosts(plane) {
     run(instance, shellText, env = {}) {
       const host = hostOf(instance);
       brief(host);
-      const { status, stdout } = spawnSync("/bin/sh", ["-c", shellText], { env: { ...host.env, ...env }, encoding: "utf8" });
+      const { status, stdout } = spawnSync("/bin/sh", ["-c", shellText], {
+        env: { ...host.env, ...env },
+        encoding: "utf8",
+      });
       return { exitCode: status, output: fromLoopback(stdout) };
     },
     found(instances) {

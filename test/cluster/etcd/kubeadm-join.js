@@ -25,7 +25,15 @@ function checkCertificateKey() {
   const [, key] = /certificateKey: "?([0-9a-f]{64})/.exec(readFileSync(file, "utf8"));
   writeFileSync(`${root}/certificate-key`, key);
   console.log(`using the key ${key}`);
-  const get = ["--kubeconfig", `${root}/etc/kubernetes/admin.conf`, "-n", "kube-system", "get", "secret", "kubeadm-certs"];
+  const get = [
+    "--kubeconfig",
+    `${root}/etc/kubernetes/admin.conf`,
+    "-n",
+    "kube-system",
+    "get",
+    "secret",
+    "kubeadm-certs",
+  ];
   const sealed = Buffer.from(JSON.parse(run("kubectl", ...get, "-o", "json")).data["etcd-ca.key"], "base64");
   const cipher = createDecipheriv("aes-256-gcm", Buffer.from(key, "hex"), sealed.subarray(0, 12));
   cipher.setAuthTag(sealed.subarray(-16)).update(sealed.subarray(12, -16));

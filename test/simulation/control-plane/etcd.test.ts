@@ -153,7 +153,9 @@ test("where etcd cannot be observed it says so, and keeps a stopped member", asy
 });
 
 test("a stopped member whose Machine and Node were forced away is not collected as an orphan", async () => {
-  const { sim, cluster, hosts, machineOn, condition } = await simulateControlPlane({ spec: { strategy: { type: "OnDelete" } } });
+  const { sim, cluster, hosts, machineOn, condition } = await simulateControlPlane({
+    spec: { strategy: { type: "OnDelete" } },
+  });
   const { name } = machineOn(hosts[0]).metadata;
   sim.ec2.stop(hosts[0].id);
   cluster.nodes.delete(hosts[0].privateDnsName);

@@ -58,9 +58,11 @@ test("a failure domain's subnet takes the place of the class's", async () => {
 });
 
 test("OnDelete replaces only what is deleted, one join at a time, and drains none before its successor votes", async () => {
-  const { sim, cluster, hosts, machineOn, launched, setImage, settle, changes, condition } = await simulateControlPlane({
-    spec: { strategy: { type: "OnDelete" } },
-  });
+  const { sim, cluster, hosts, machineOn, launched, setImage, settle, changes, condition } = await simulateControlPlane(
+    {
+      spec: { strategy: { type: "OnDelete" } },
+    },
+  );
   setImage(images.second);
   await sim.run("3m");
   expect([launched(), condition("Progressing").reason]).toEqual([[], "WaitingForDeletion"]);
@@ -107,8 +109,7 @@ test.each([
   ],
   [
     "TooManyIndexes",
-    ({ cluster }) =>
-      cluster.apply({ ...machine(), metadata: { name: "fourth", labels: { role: "control-plane" } } }),
+    ({ cluster }) => cluster.apply({ ...machine(), metadata: { name: "fourth", labels: { role: "control-plane" } } }),
   ],
   ["NoReadyMachines", ({ cluster, hosts }) => hosts.map((host) => cluster.hang(host, { atOnce: true }))],
 ])("%s makes the set Degraded, and it replaces nothing", async (reason, trouble) => {
@@ -177,7 +178,9 @@ test("an in-place upgrade takes one machine at a time, and waits while a member 
 });
 
 test("an in-place upgrade waits for a replacement, and then takes the new machine too", async () => {
-  const { sim, cluster, set, hosts, changes } = await simulateControlPlane({ class: { upgrade: { script: "upgrade" } } });
+  const { sim, cluster, set, hosts, changes } = await simulateControlPlane({
+    class: { upgrade: { script: "upgrade" } },
+  });
   cluster.apply(controlPlaneSet({}, inDomains(zone("a"), zone("b"))));
   await sim.until(() => cluster.machines.list().length === 4);
   const annotations = { "drover.io/in-place-upgrade-to": "version=1.34.2" };

@@ -8,7 +8,14 @@ import { conditionOf, simulate } from "../support/index.ts";
 export { controlPlaneClass, controlPlaneSet };
 
 /** A control plane in these zones under a set, with the `spec` and `template` given, and Ready unless `converge` is false. */
-export async function simulateControlPlane({ zones, spec, template, class: classSpec, converge = true, ...options } = {}) {
+export async function simulateControlPlane({
+  zones,
+  spec,
+  template,
+  class: classSpec,
+  converge = true,
+  ...options
+} = {}) {
   const { sim, cluster } = await simulate({ bootSeconds: 3, ...options });
   const { etcd, hosts } = foundControlPlane(cluster, zones);
   cluster.apply(controlPlaneClass(classSpec), controlPlaneSet(spec, template));

@@ -42,7 +42,13 @@ export function boot(script, standIns = {}) {
     const env = { PATH: bin, HOME: home, TMPDIR: work, DROVER_ROOT: home };
     const { status, stderr } = spawnSync("/bin/sh", ["-c", script], { env, cwd: work, encoding: "utf8" });
     const read = (file) => (existsSync(join(home, file)) ? readFileSync(join(home, file), "utf8") : undefined);
-    return { status, stderr, joined: read("joined"), kept: read("etc/drover/kubeadm-join.yaml"), leftBehind: readdirSync(work) };
+    return {
+      status,
+      stderr,
+      joined: read("joined"),
+      kept: read("etc/drover/kubeadm-join.yaml"),
+      leftBehind: readdirSync(work),
+    };
   } finally {
     rmSync(home, { recursive: true, force: true });
   }

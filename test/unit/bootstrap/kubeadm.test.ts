@@ -92,6 +92,9 @@ it("only keeps the configuration on a control-plane host, with a gap for the cer
   const userData = joinConfiguration("controlPlane: { localAPIEndpoint: { bindPort: 8443 } }");
   const { status, joined, kept } = boot(render("Kubeadm", userData, { providerIDCommand, awaitsEtcd: true }));
   expect({ status, joined }).toEqual({ status: 0, joined: undefined });
-  expect(parse(kept).controlPlane).toEqual({ localAPIEndpoint: { bindPort: 8443 }, certificateKey: "@CERTIFICATE_KEY@" });
+  expect(parse(kept).controlPlane).toEqual({
+    localAPIEndpoint: { bindPort: 8443 },
+    certificateKey: "@CERTIFICATE_KEY@",
+  });
   expect(parse(kept).nodeRegistration.taints[0].key).toBe("node-role.kubernetes.io/control-plane");
 });

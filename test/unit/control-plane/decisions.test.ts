@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { domainsOf } from "../../../lib/loops/control-plane/domains.ts";
 import { seatsOf } from "../../../lib/loops/control-plane/seats.ts";
 import { spread } from "../../../lib/loops/control-plane/spread.ts";
 import { revisionOf } from "../../../lib/loops/control-plane/template.ts";
-import { domainsOf } from "../../../lib/loops/control-plane/domains.ts";
 import { withMachines } from "../../../lib/loops/etcd/membership.ts";
 import { objectionTo } from "../../../lib/loops/etcd/quorum.ts";
 import { absorb } from "../../../lib/loops/etcd/results.ts";
@@ -49,7 +49,13 @@ test("an index comes from the label, else from the name, else is the lowest free
   const labels = { "drover.io/control-plane-index": "4" };
   const machines = [machine("plain"), machine("master-0"), machine("master-1", { metadata: { labels } })];
   const seats = seatsOf(machines, 5, [{ key: "only" }]);
-  expect(seats.map(({ live }) => live[0]?.metadata.name)).toEqual(["master-0", "plain", undefined, undefined, "master-1"]);
+  expect(seats.map(({ live }) => live[0]?.metadata.name)).toEqual([
+    "master-0",
+    "plain",
+    undefined,
+    undefined,
+    "master-1",
+  ]);
 });
 
 test("what is stored on Machines stays the same from release to release, or an upgrade of Drover would roll them", () => {
@@ -86,10 +92,13 @@ test.each([
 });
 
 test("an address that has come back is the dead machine's until the joiner's join begins", () => {
-  const dead = machine("dead", { status: { addresses: [{ address: "fd00::1" }], interruption: { kind: "Terminated" } } });
+  const dead = machine("dead", {
+    status: { addresses: [{ address: "fd00::1" }], interruption: { kind: "Terminated" } },
+  });
   const joiner = machine("new", { metadata: { annotations: { "drover.io/etcd-join": "waiting" } } });
   const etcd = { joiner: { uid: "new", addresses: ["fd00::1"] } };
-  const ownerIn = (status) => withMachines([{ peerURLs: ["https://[fd00::1]:2380"] }], [joiner, dead], status)[0].machine;
+  const ownerIn = (status) =>
+    withMachines([{ peerURLs: ["https://[fd00::1]:2380"] }], [joiner, dead], status)[0].machine;
   expect([ownerIn(etcd), ownerIn({ ...etcd, operation: { uid: "new", machine: "new" } })]).toEqual(["dead", "new"]);
 });
 

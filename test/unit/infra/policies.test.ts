@@ -16,8 +16,11 @@ const stacks = synthesize({
   region: "us-east-1",
   imageParameters: ["/images/*"],
   vpc: { id: "vpc-0123abcd", subnets: ["subnet-0123abcd"], securityGroups: ["sg-0123abcd"] },
-  clusters: [cluster("red", { eks: { name: "red" } }), cluster("blue", { kubeconfigSecret: "drover/blue" }),
-    cluster("green", { kubeconfigSecret: `arn:aws:secretsmanager:us-west-2:${MEMBER}:secret:green-AbCdEf` })],
+  clusters: [
+    cluster("red", { eks: { name: "red" } }),
+    cluster("blue", { kubeconfigSecret: "drover/blue" }),
+    cluster("green", { kubeconfigSecret: `arn:aws:secretsmanager:us-west-2:${MEMBER}:secret:green-AbCdEf` }),
+  ],
 });
 const deployment = readStacks(stacks);
 const may = (request) => isAllowed(deployment, request);
@@ -99,10 +102,16 @@ it("lets a secret's key be used in the secret's own region, and only through Sec
       context: { "kms:ViaService": `${service}.${region}.amazonaws.com` },
       resourcePolicy: {
         Version: "2012-10-17",
-        Statement: [{ Effect: "Allow", Principal: { AWS: `arn:aws:iam::${MEMBER}:root` }, Action: "kms:*", Resource: "*" }],
+        Statement: [
+          { Effect: "Allow", Principal: { AWS: `arn:aws:iam::${MEMBER}:root` }, Action: "kms:*", Resource: "*" },
+        ],
       },
     });
-  const asked = [["us-west-2", "secretsmanager"], ["eu-west-1", "secretsmanager"], ["us-west-2", "s3"]];
+  const asked = [
+    ["us-west-2", "secretsmanager"],
+    ["eu-west-1", "secretsmanager"],
+    ["us-west-2", "s3"],
+  ];
   expect(await Promise.all(asked.map((each) => decrypts(...each)))).toEqual([true, true, false]);
 });
 
