@@ -1,5 +1,6 @@
 // kube-drover/driver: all that a provider needs, and all that the AWS driver itself takes from Drover.
 export { z } from "zod";
+export { ipv4NetworkOf, isCidr } from "../api/cidr.ts";
 export { type Cluster, kubernetesNameOf, standardTagOf } from "../api/cluster.ts";
 export type { Address, InterruptionKind } from "../api/machine.ts";
 export type { CapacityType, ResolvedClass } from "../api/machine-class.ts";
@@ -12,4 +13,5 @@ export * from "../drivers/reactions.ts";
 export { inBatches } from "../hosting/calls.ts";
 export type { ClientClass } from "../hosting/sessions.ts";
 export { AccessError } from "../runtime/host.ts";
+export { digest } from "../runtime/keys.ts";
 export * from "./handler.ts";

@@ -29,7 +29,14 @@ it("prints the namespace of a cluster in drover.yaml, and only the RBAC of its l
       .sort(),
   ).toEqual(["events: create", "leases: get", "nodes: get,list,patch,watch"]);
   const ofDrover = rulesOf("Role").filter(({ apiGroups }) => apiGroups[0] === "drover.io");
-  expect(new Set(ofDrover.flatMap(({ verbs }) => verbs))).toEqual(new Set(["list"]));
+  expect(ofDrover.map(({ resources, verbs }) => `${resources}: ${verbs}`).sort()).toEqual([
+    "controlplanemachinesets: get",
+    "machineclasses: list",
+    "machinedeployments: list",
+    "machinelaunches: list",
+    "machines: list",
+    "machinesets: list",
+  ]);
 });
 
 it.each([
