@@ -57,37 +57,42 @@ describe.skipIf(!tools || process.platform !== "linux")("real etcd members", () 
     sim.aws.commands.handle(({ instance, key, wrapper }) => ({
       finish() {
         const exit = hosts.run(instance, wrapper);
-        if (/^etcd-(join|remove)/.test(key) && exit.exitCode === 0) follow(instance);
+        if (/^etcd-(join|remove)/.test(key)) follow(instance);
         return exit;
       },
     }));
     hosts.found(founded.hosts);
     await eventually(() => expect(hosts.acknowledged()).not.toEqual([]));
+    await eventually(() => expect(members().map(([, state]) => state)).toEqual(Array(3).fill("started")));
     return async () => {
       hosts.stop();
       await plane.stop();
     };
   });
 
-  test("the host refuses a removal that is no longer what was decided, and one that is done already succeeds", () => {
+  test("the host refuses a removal that is no longer what was decided, and one that is done already succeeds", async () => {
     const [survivor, target] = cluster.instances();
     const ids = members().map(([id]) => id);
     const decided = { DROVER_MEMBER: idOf(target), DROVER_MEMBERS: ids.join(" "), DROVER_FLOOR: "0" };
-    const remove = (change) => script(survivor, "remove", { ...decided, ...change });
-    expect(remove({ DROVER_FLOOR: "3" })).toEqual({ exitCode: 1, output: expect.stringMatching(/only 2 of the 2/) });
-    expect(remove({ DROVER_MEMBERS: `${ids.join(" ")} f` }).output).toMatch(/the members have changed/);
-    expect(remove({ DROVER_MEMBER: idOf(survivor) }).output).toMatch(/through another/);
-    expect(remove({ DROVER_MEMBER: "f" })).toEqual({ exitCode: 0, output: expect.stringMatching(/drover-members 3/) });
+    for (const [change, exitCode, output] of [
+      [{ DROVER_FLOOR: "3" }, 1, /only 2 of the 2/],
+      [{ DROVER_MEMBERS: `${ids.join(" ")} f` }, 1, /the members have changed/],
+      [{ DROVER_MEMBER: idOf(survivor) }, 1, /through another/],
+      [{ DROVER_MEMBER: "f" }, 0, /drover-members 3/],
+    ]) {
+      const expected = { exitCode, output: expect.stringMatching(output) };
+      await eventually(() => expect(script(survivor, "remove", { ...decided, ...change })).toEqual(expected));
+    }
+    expect(members().map(([id]) => id)).toEqual(ids);
   });
 
-  test("a host without etcdctl uses the one in etcd's container", () => {
+  test("a host without etcdctl uses the one in etcd's container", async () => {
     const [instance] = cluster.instances();
     const bin = `${hosts.hostOf(instance).root}/bin`;
     const exec = `[ "$1 $2" = "exec abc" ] && shift 2 && PATH="${dirname(tools.kubectl)}" exec "$@"`;
     writeProgram(`${bin}/crictl`, `[ $1 != ps ] || exec echo abc\n${exec}`);
-    expect(script(instance, "observe", { PATH: `${bin}:/usr/bin:/bin` }).output.match(/voter healthy/g)).toHaveLength(
-      3,
-    );
+    const observe = () => script(instance, "observe", { PATH: `${bin}:/usr/bin:/bin` });
+    await eventually(() => expect(observe().output.match(/voter healthy/g)).toHaveLength(3));
   });
 
   test("three members roll completely, a killed one is replaced, and no acknowledged write is lost", async () => {

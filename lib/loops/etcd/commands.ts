@@ -8,13 +8,13 @@ import type { Result } from "./results.ts";
 import { FENCE, JOIN, PREPARE, SHARE } from "./scripts/joining.ts";
 import { OBSERVE, REMOVE } from "./scripts/members.ts";
 
-export const PROGRAMS: Record<Action, { script: string; timeoutSeconds: number }> = {
+export const PROGRAMS: Record<Action, { script: string; timeoutSeconds: number; inputs?: string[] }> = {
   observe: { script: OBSERVE, timeoutSeconds: 45 },
   prepare: { script: PREPARE, timeoutSeconds: 30 },
-  share: { script: SHARE, timeoutSeconds: 60 },
-  join: { script: JOIN, timeoutSeconds: 900 },
+  share: { script: SHARE, timeoutSeconds: 60, inputs: ["DROVER_PUBLIC_KEY"] },
+  join: { script: JOIN, timeoutSeconds: 900, inputs: ["DROVER_SEALED_KEY"] },
   fence: { script: FENCE, timeoutSeconds: 60 },
-  remove: { script: REMOVE, timeoutSeconds: 150 },
+  remove: { script: REMOVE, timeoutSeconds: 150, inputs: ["DROVER_MEMBER", "DROVER_MEMBERS", "DROVER_FLOOR"] },
 };
 
 /** How long after its timeout a command may still report. */
@@ -27,8 +27,10 @@ const failed = (output: string): Progress => ({ result: { hasSucceeded: false, o
 
 /** Sends the command, or reads how it goes. Sending it again is safe, since its host runs it once under its key. */
 export async function follow(step: Step, hosts: HostCommands, command: Command): Promise<Progress> {
-  const { action, providerID, key, id, variables = {} } = command;
-  const { script, timeoutSeconds } = PROGRAMS[action];
+  const { action, providerID, key, id } = command;
+  const { script, timeoutSeconds, inputs = [] } = PROGRAMS[action];
+  // The command is read back from a status, which must not get to set the environment of a root shell.
+  const variables = Object.fromEntries(inputs.map((name) => [name, command.variables?.[name] ?? ""]));
   const { driver, context } = cloudOf(step);
   const limit = timeoutSeconds + GRACE_SECONDS;
   const isOverdue = step.now() >= timeOf(command.decidedAt) + limit * 1000;

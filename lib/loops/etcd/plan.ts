@@ -12,6 +12,8 @@ import { isCurrent, judgeEtcd } from "./membership.ts";
 
 /** How often the members are listed while something is wrong with them, or waits for them. */
 const RELIST_MS = 30_000;
+/** And while all is well, since a member can die under a Node that stays Ready. The sweep finds this due. */
+const CHECK_UP_MS = 600_000;
 const SETBACK_MS = 5000;
 
 export interface EtcdPlan extends Pick<Intent, "run" | "edit"> {
@@ -89,9 +91,9 @@ export function planEtcd(view: EtcdView): EtcdPlan {
     if (!intent.run && !intent.edit) return planEtcd({ ...view, etcd: next, set: withEtcd(set, next) });
     return paced({ etcd: next, run: intent.run, edit: intent.edit }, view, etcd);
   }
-  const relistAt = timeOf(etcd.observedAt) + RELIST_MS;
   const isWatched = trouble !== undefined || intent.restsOnMembers;
-  const isDue = (acts && isKnown) || !isListed || !isCurrent(set, machines) || (isWatched && now >= relistAt);
+  const relistAt = timeOf(etcd.observedAt) + (isWatched ? RELIST_MS : CHECK_UP_MS);
+  const isDue = (acts && isKnown) || !isListed || !isCurrent(set, machines) || now >= relistAt;
   if (isDue) return listing(view, etcd);
   return isWatched ? { etcd, at: relistAt } : { etcd: { ...etcd, setback: undefined } };
 }

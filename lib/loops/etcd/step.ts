@@ -54,7 +54,6 @@ export async function etcdStep(step: Step): Promise<Outcome> {
       etcd.basis === basisOf(set, machines) &&
       now < timeOf(etcd.observedAt) + FRESH_MS;
     view = { set: withEtcd(set, etcd), etcd, machines, now, isFresh };
-    if (command.action === "join" || (command.action === "share" && !etcd.operation)) await revokeCertificates(step);
   }
   return act(step, set, view, planEtcd(view));
 }
@@ -100,7 +99,12 @@ async function act(step: Step, read: ControlPlaneMachineSet, view: EtcdView, pla
   return { every: POLL_MS };
 }
 
+const needsCertificates = ({ operation }: EtcdStatus = {}): boolean =>
+  operation?.stage === "Share" || operation?.stage === "Join";
+
+/** The certificates are withdrawn before the record of their use ends, however it ends, so that no crash forgets them. */
 async function record(step: Step, set: ControlPlaneMachineSet, etcd: EtcdStatus | undefined) {
+  if (needsCertificates(set.status.etcd) && !needsCertificates(etcd)) await revokeCertificates(step);
   const patch = mergePatchBetween({ etcd: set.status.etcd }, { etcd });
   return patch ? step.control.patchStatus(ControlPlaneMachineSets, set, patch) : set;
 }

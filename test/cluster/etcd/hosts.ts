@@ -37,10 +37,9 @@ export async function createHosts(plane) {
   const request = ["req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", ...subject];
   execFileSync("openssl", request, { stdio: "pipe" });
   const standIn = `"${process.execPath}" "${here("kubeadm-join.js")}"`;
-  writeProgram(
-    `${bin}/kubeadm`,
-    `case $1 in join | found) exec ${standIn} "$@" ;; esac\nexec "${tool("kubeadm")}" "$@"`,
-  );
+  // Given admin.conf at its usual path, which no folder here has, newer kubeadms dial the script's made-up address.
+  const cases = `join* | found*) exec ${standIn} "$@" ;; */etc/kubernetes/admin.conf*) exit 1 ;;`;
+  writeProgram(`${bin}/kubeadm`, `case "$*" in ${cases} esac\nexec "${tool("kubeadm")}" "$@"`);
   for (const name of ["etcdctl", "kubectl"]) symlinkSync(tool(name), join(bin, name));
   writeFileSync(log, "");
 
@@ -92,12 +91,26 @@ export async function createHosts(plane) {
     const pid = hosts.has(instance) && pidOf(hosts.get(instance));
     if (pid) process.kill(pid, "SIGKILL");
   }
-  const etcdctl = (...args) =>
-    execFileSync(
-      tool("etcdctl"),
-      ["--endpoints", liveURLs().join(), "--cacert", certificate, "--cert", certificate, "--key", key, ...args],
-      { encoding: "utf8", stdio: "pipe", env: {} },
-    );
+  function at(url, ...args) {
+    const tls = ["--cacert", certificate, "--cert", certificate, "--key", key];
+    return execFileSync(tool("etcdctl"), ["--endpoints", url, ...tls, ...args], {
+      encoding: "utf8",
+      stdio: "pipe",
+      env: {},
+    });
+  }
+  /** Asks a member that has just served a linearizable read, since one that lags or was removed lists stale members. */
+  function etcdctl(...args) {
+    for (let turn = 0, deadline = Date.now() + 60_000; ; turn++) {
+      const urls = liveURLs().toReversed();
+      try {
+        at(urls[turn % urls.length], "get", "anything");
+        return at(urls[turn % urls.length], ...args);
+      } catch (error) {
+        if (Date.now() > deadline) throw error;
+      }
+    }
+  }
 
   return {
     hostOf,

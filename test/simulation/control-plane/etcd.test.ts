@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Secrets } from "../../../lib/kube/kinds.ts";
 import { never } from "../../../sandbox/simulation/crashes.ts";
 import { addMember } from "../../../sandbox/simulation/topics/control-plane/etcd.ts";
 import { images } from "../support/index.ts";
@@ -17,6 +18,52 @@ test.each(["stop", "terminate"])("after a %s, the dead member is removed first, 
   await settle();
   expect(changes()).toBe("remove add promote");
   expect(cluster.instances().map(({ zone }) => zone.at(-1))).toEqual(["b", "c", "a"]);
+});
+
+test("a member that dies under a Ready Node is noticed and replaced, and one that comes back in time stays", async () => {
+  const { sim, cluster, hosts, etcd, condition, changes } = await simulateControlPlane({
+    template: { spec: { healthTimeout: "2m" } },
+  });
+  const isNoticed = () => condition("EtcdHealthy").reason === "MemberUnhealthy";
+  etcd.killed.add(hosts[1]);
+  await sim.until(isNoticed, "12m");
+  etcd.killed.clear();
+  await sim.converge();
+  expect(cluster.instances()).toEqual(hosts);
+
+  etcd.killed.add(hosts[1]);
+  await sim.until(isNoticed, "12m");
+  await sim.converge();
+  expect([changes(), etcd.history[0]]).toEqual(["remove add promote", `remove ${hosts[1].id}`]);
+});
+
+test("the certificates are withdrawn when a join is called off between their upload and its start", async () => {
+  const { sim, cluster, hosts, set, launched } = await simulateControlPlane();
+  const certificates = () => cluster.api.collection(Secrets, "kube-system").get("kubeadm-certs");
+  moveOutOfC(cluster);
+  await sim.until(certificates);
+  cluster.controlPlanes.patch("cluster", { spec: controlPlaneSet({}, inDomains(...[..."abc"].map(zone))).spec });
+  cluster.machines.delete(set().status.etcd.operation.machine);
+  await sim.until(() => launched()[0].ended);
+  expect(actionsOn(sim, launched()[0])).not.toContain("join");
+  expect([certificates(), cluster.instances()]).toEqual([undefined, hosts]);
+});
+
+test("a host gets only the variables that its script reads, whatever the status says", async () => {
+  const { sim, cluster, set, hosts, machineOn } = await simulateControlPlane();
+  const command = {
+    action: "observe",
+    machine: machineOn(hosts[0]).metadata.name,
+    providerID: hosts[0].providerID,
+    variables: { PATH: "/tmp", DROVER_ROOT: "/tmp" },
+    key: "etcd-observe-edited",
+    basis: "",
+    decidedAt: set().status.etcd.observedAt,
+  };
+  cluster.controlPlanes.patchStatus("cluster", { etcd: { command } });
+  const sent = () => sim.aws.commands.runs().find(({ key }) => key === command.key);
+  await sim.until(sent, "2m");
+  expect(sent().variables).toEqual({});
 });
 
 test("two dead members of five are both removed, and replaced one after the other", async () => {

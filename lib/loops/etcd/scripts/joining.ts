@@ -29,7 +29,10 @@ fi
 echo "drover-public-key $(openssl pkey -in "$state/private.pem" -pubout -outform DER | openssl base64 -A)"
 `;
 
-/** With a version, an address and a socket given, kubeadm asks neither the internet nor the host for them. */
+/**
+ * With a version, an address and a socket given, kubeadm asks neither the internet nor the host for them. It gets a copy
+ * of admin.conf, since it takes the usual path as a sign that it is founding a cluster, whose access it must set up.
+ */
 export const SHARE = `${PRELUDE}umask 077
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -37,6 +40,7 @@ trap 'exit 1' TERM INT
 echo "$DROVER_PUBLIC_KEY" | openssl base64 -d -A >"$work/public.der"
 key=$(openssl rand -hex 32)
 printf %s "$key" | openssl pkeyutl -encrypt -pubin -keyform DER -inkey "$work/public.der" ${OAEP} -out "$work/sealed"
+cp "$root/etc/kubernetes/admin.conf" "$work/kubeconfig"
 cat >"$work/kubeadm.yaml" <<END
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
@@ -50,7 +54,7 @@ kubernetesVersion: "$(kubeadm version -o short | sed 's/[-+].*//')"
 certificatesDir: "$root/etc/kubernetes/pki"
 END
 if ! kubeadm init phase upload-certs --upload-certs --skip-certificate-key-print --config "$work/kubeadm.yaml" \\
-  --kubeconfig "$root/etc/kubernetes/admin.conf" >"$work/log" 2>&1; then
+  --kubeconfig "$work/kubeconfig" >"$work/log" 2>&1; then
   ${REDACT} "$work/log"
   exit 1
 fi
