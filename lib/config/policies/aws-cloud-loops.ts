@@ -10,11 +10,12 @@ const RULES = ["ec2:AuthorizeSecurityGroupIngress", "ec2:RevokeSecurityGroupIngr
 const BALANCER_READS = [
   "ec2:DescribeSecurityGroups",
   "ec2:DescribeSubnets",
-  // Elastic Load Balancing makes these four in its caller's name.
+  // Elastic Load Balancing makes these five in its caller's name.
   "ec2:DescribeAccountAttributes",
   "ec2:DescribeAddresses",
   "ec2:DescribeInternetGateways",
   "ec2:DescribeVpcs",
+  "ec2:GetSecurityGroupsForVpc",
   ...elb("DescribeLoadBalancers", "DescribeLoadBalancerAttributes", "DescribeListeners", "DescribeTags"),
   ...elb("DescribeTargetGroups", "DescribeTargetGroupAttributes", "DescribeTargetHealth"),
 ];

@@ -117,7 +117,9 @@ function begin(view: UpgradeView, request: string): Move {
   if (!node || !hasJoined(machine)) return { to: "Record", wait: {} };
 
   const kubelet = node.status.nodeInfo?.kubeletVersion;
-  const isThere = namesAVersion(request) ? isShownBy(request, kubelet) : upgrade.release === request;
+  // A command that failed since the release may have taken the host away from it.
+  const isAtRelease = upgrade.release === request && !upgrade.hostChanged;
+  const isThere = namesAVersion(request) ? isShownBy(request, kubelet) : isAtRelease;
   if (isThere) return { to: "Record", upgrade: succeed({ ...upgrade, attempts: 0 }, now) };
   const refusal = leapRefusal(request, kubelet) ?? settingsRefusal(machine, settings);
   return refusal ? { to: "Record", upgrade: refuse(view, upgrade, refusal) } : { to: "Begin", upgrade };

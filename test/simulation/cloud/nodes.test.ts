@@ -15,6 +15,11 @@ async function withOnly(loops, options = {}) {
   return { ...world, host, node: () => world.cluster.nodeOf(host) };
 }
 
+function renewLease(sim, cluster, host) {
+  const spec = { renewTime: new Date(sim.now()).toISOString().replace("Z", "000Z") };
+  cluster.api.apply({ kind: Leases.kind, metadata: { name: host.privateDnsName }, spec }, "kube-node-lease");
+}
+
 describe("cloud-node", () => {
   it("gives a Node its providerID, addresses and labels, and lifts only its own taint", async () => {
     const { cluster, host } = await simulateCloud();
@@ -147,10 +152,7 @@ describe("volume", () => {
 
   it("waits for the kubelet's lease to agree that a stopped node is down, and lets it back in", async () => {
     const { sim, cluster, host, node } = await withOnly("volume");
-    const renew = () => {
-      const spec = { renewTime: new Date(sim.now()).toISOString().replace("Z", "000Z") };
-      cluster.api.apply({ kind: Leases.kind, metadata: { name: host.privateDnsName }, spec }, "kube-node-lease");
-    };
+    const renew = () => renewLease(sim, cluster, host);
     renew();
     sim.ec2.stop(host.id);
     expect(await sim.until(() => hasTaint(node(), OUT_OF_SERVICE), "25s")).toBeGreaterThan(15_000);
@@ -168,6 +170,21 @@ describe("volume", () => {
     await sim.run("1m");
     expect(hasTaint(cluster.nodeOf(host), SHUTDOWN)).toBe(true);
     expect(hasTaint(cluster.nodeOf(host), OUT_OF_SERVICE)).toBe(false);
+  });
+
+  it("spares a node whose kubelet is back and not Ready yet, while reads still show it stopped", async () => {
+    const { sim, cluster, host, node } = await withOnly("volume");
+    renewLease(sim, cluster, host);
+    sim.ec2.stop(host.id);
+    await sim.run("1s");
+    sim.aws.behaviour.readLagMs = 3_600_000;
+    sim.ec2.start(host.id);
+    cluster.setNodeCondition(host, "Ready", "False");
+    for (let i = 0; i < 6; i++) {
+      renewLease(sim, cluster, host);
+      await sim.run("10s");
+      expect(hasTaint(node(), OUT_OF_SERVICE)).toBe(false);
+    }
   });
 
   it("neither taints a node that only hangs, nor removes a person's taint", async () => {

@@ -54,6 +54,19 @@ it("keeps the route of a stopped node, and turns a reused CIDR to its new node",
   expect(sim.aws.state().routes).toMatchObject([{ destination: "10.244.0.0/24", instance: next.id }]);
 });
 
+it("keeps the route of a Node that has no providerID yet", async () => {
+  const { sim, cluster } = await simulateCloud({ loops: "route", hosts: 0 });
+  const [table] = sim.aws.network.routeTables(home);
+  const host = sim.ec2.launch(home, { tags: TAGS });
+  addNode(cluster, host.privateDnsName, { podCIDR: "10.244.7.0/24" });
+  put(table, "10.244.7.0/24", host.id);
+  await sim.run("3m");
+  expect(routesOf(table)["10.244.7.0/24"]).toBe(host.id);
+
+  sim.ec2.terminate(host.id);
+  await sim.until(() => !table.routes.has("10.244.7.0/24"), "3m");
+});
+
 it("touches only its own routes, wholly inside the cluster's CIDR", async () => {
   const { sim, cluster, told } = await simulateCloud({ hosts: 0 });
   const [table] = sim.aws.network.routeTables(home);

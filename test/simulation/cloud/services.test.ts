@@ -180,6 +180,21 @@ describe("a Service of Drover's class", () => {
     expect(cluster.instances()).toHaveLength(2);
   });
 
+  it("deregisters an excluded node that the load balancer is draining as unhealthy", async () => {
+    const { sim, cluster, host, targets } = await withService();
+    sim.intercept(async (call, proceed) => {
+      const reply = await proceed();
+      for (const { TargetHealth } of reply?.TargetHealthDescriptions ?? []) {
+        if (TargetHealth.State === "healthy") TargetHealth.State = "unhealthy.draining";
+      }
+      return reply;
+    });
+    const labels = { "node.kubernetes.io/exclude-from-external-load-balancers": "true" };
+    cluster.nodes.patch(host.privateDnsName, { metadata: { labels } });
+    await sim.run("15s");
+    expect(targets()).toEqual([]);
+  });
+
   it("is repaired when somebody changes the load balancer", async () => {
     const { sim, balancer, clientRules } = await withService();
     balancer().listeners.pop();
@@ -236,6 +251,14 @@ describe("clean-up", () => {
       expect(sim.aws.network.securityGroups(home)).toMatchObject([{ name: "nodes", rules: [] }]);
     },
   );
+
+  it("cleans up after a Service of its class that has lost Drover's annotation", async () => {
+    const { sim, site, service, parts } = await withService();
+    site.services.patch("web", { metadata: { annotations: null } });
+    site.services.delete("web");
+    await sim.until(() => !service(), "2m");
+    expect(parts()).toEqual([0, 0, 0]);
+  });
 
   it("lets go of a Service that becomes a ClusterIP", async () => {
     const { edit, service, parts } = await withService();

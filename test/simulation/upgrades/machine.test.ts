@@ -111,6 +111,28 @@ test("a command that succeeds and changes nothing is not done, and is not run ag
   expect(runs()).toHaveLength(1);
 });
 
+test("going back to the release runs the command if a later one has changed the host, and only then", async () => {
+  const { sim, ask, reaches, upgrade, runs, cordoned } = await oneMachine({ maxAttempts: 1 });
+  const returnFrom = async (request) => {
+    ask(request);
+    await reaches("Failed");
+    sim.aws.setFault("fail-upgrades", false);
+    ask("revision=1");
+    await reaches("Done");
+  };
+  const requests = () => runs().map(({ variables }) => variables.DROVER_UPGRADE_TO);
+  ask("revision=1");
+  await reaches("Done");
+
+  await returnFrom("revision=two");
+  expect(requests()).toEqual(["revision=1"]);
+
+  sim.aws.setFault("fail-upgrades", true);
+  await returnFrom("revision=2");
+  expect(requests()).toEqual(["revision=1", "revision=2", "revision=1"]);
+  expect([upgrade().release, cordoned()]).toEqual(["revision=1", []]);
+});
+
 test("a budget holds the drain, is named, and is never overridden", async () => {
   const { sim, cluster, ask, reaches, upgrade, object, cordoned, runs } = await oneMachine({}, { drainTimeout: "2m" });
   cluster.runWorkload({ replicas: 1, minAvailable: 1 });

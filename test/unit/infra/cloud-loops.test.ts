@@ -98,6 +98,11 @@ describe("IAM follows the loops", () => {
     expect([await tag("team"), await tag("drover.io/cluster")]).toEqual([true, false]);
   });
 
+  it("allows the read that CreateLoadBalancer makes in its caller's name", async () => {
+    const here = { "aws:RequestedRegion": "us-east-1" };
+    expect(await may("network", "ec2:GetSecurityGroupsForVpc", arn("vpc/vpc-1"), here)).toBe(true);
+  });
+
   it("lets a cluster that runs only volume do nothing but describe instances", () => {
     const { policies } = deployment.roles.find((role) => role.arn === roleIn("eu-west-1"));
     const allowed = policies.flatMap(({ Statement }) => Statement).filter(({ Effect }) => Effect === "Allow");

@@ -108,8 +108,12 @@ export async function syncTargets(session: Session, TargetGroupArn: string, { ru
   const { TargetHealthDescriptions = [] } = await callElb(session, "DescribeTargetHealth", (elb, options) =>
     elb.send(new DescribeTargetHealthCommand({ TargetGroupArn }), options),
   );
-  const staying = TargetHealthDescriptions.filter(({ TargetHealth }) => !TargetHealth?.State?.endsWith("draining"));
-  const present = new Set(staying.flatMap(({ Target }) => Target?.Id ?? []));
+  const idsBut = (...states: string[]): string[] =>
+    TargetHealthDescriptions.flatMap(({ Target, TargetHealth }) =>
+      states.includes(TargetHealth?.State ?? "") ? [] : (Target?.Id ?? []),
+    );
+  // A target that is `unhealthy.draining` may be registered or not, and either call is safe to repeat.
+  const present = new Set(idsBut("draining", "unhealthy.draining"));
   const batchesOf = (ids: string[]) =>
     inBatches(ids, TARGETS_PER_CALL).map((batch) => ({ TargetGroupArn, Targets: batch.map((Id) => ({ Id })) }));
   try {
@@ -117,7 +121,7 @@ export async function syncTargets(session: Session, TargetGroupArn: string, { ru
       await callElb(session, "RegisterTargets", (elb, options) => elb.send(new RegisterTargetsCommand(input), options));
     }
   } finally {
-    for (const input of batchesOf([...present].filter((id) => !kept.has(id)))) {
+    for (const input of batchesOf(idsBut("draining").filter((id) => !kept.has(id)))) {
       const command = new DeregisterTargetsCommand(input);
       await callElb(session, "DeregisterTargets", (elb, options) => elb.send(command, options));
     }

@@ -44,9 +44,12 @@ export function planRoutes({ podNetworks, tables, nodes, instances }: RouteView)
     return isInside(destination, podNetworks) && (target ? target.isMember : isBlackhole);
   }
 
-  /** A stopped instance keeps its route, which works again when it does. */
-  const isStale = ({ destination, providerID }: Route): boolean =>
-    !instanceOf(providerID) || !isSameInstance(holders.get(destination)?.spec.providerID, providerID);
+  /** A stopped instance keeps its route, which works again when it does. A Node with no providerID may be any. */
+  function isStale({ destination, providerID }: Route): boolean {
+    const [target, holder] = [instanceOf(providerID), holders.get(destination)];
+    if (!target || isGone(target) || !holder) return true;
+    return Boolean(holder.spec.providerID) && !isSameInstance(holder.spec.providerID, providerID);
+  }
 
   function routesOf(node: Node, instance: NodeInstance): NodeRoutes {
     const plan: NodeRoutes = { node, instance, put: [] };

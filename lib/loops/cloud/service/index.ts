@@ -1,4 +1,4 @@
-import { Leases, Nodes, type Service, Services } from "../../../kube/kinds.ts";
+import { Leases, Nodes, Services } from "../../../kube/kinds.ts";
 import { interest } from "../../../runtime/loop.ts";
 import { DONE, type Outcome, type Step } from "../../../runtime/step.ts";
 import type { Loop } from "../../loop.ts";
@@ -11,9 +11,9 @@ import { toEachProvider } from "../wakes.ts";
 import { serviceStep, targetsOf } from "./step.ts";
 import {
   builtMarkFor,
-  FINALIZER,
   fingerprintOfTargets,
-  isMarked,
+  isHeld,
+  isOwn,
   isTarget,
   keyOf,
   markKeyOf,
@@ -26,8 +26,6 @@ import {
 const SURVEY = "";
 const AUDIT = "audit";
 const AUDIT_MS = 300_000;
-
-const isHeld = (service: Service): boolean => service.metadata.finalizers?.includes(FINALIZER) ?? false;
 
 /** Keeps a load balancer for each Service that asks for one of its driver's class. */
 export const serviceLoop: Loop = {
@@ -82,7 +80,7 @@ async function survey(step: Step, server: Server, isAudit: boolean): Promise<Out
     if (isAudit || !isBuilt) wake(keyOf(service));
   }
   for (const service of services) {
-    if (wishOf(service, server) === "None" && isMarked(service, provider)) wake(keyOf(service));
+    if (wishOf(service, server) === "None" && isOwn(service, server)) wake(keyOf(service));
   }
   if (isAudit) for (const service of await balancers.list({}, cloudOf(step).context)) wake(service);
   return DONE;

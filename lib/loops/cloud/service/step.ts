@@ -12,7 +12,7 @@ import {
   builtMarkFor,
   FINALIZER,
   fingerprintOfTargets,
-  isMarked,
+  isOwn,
   isTarget,
   markFor,
   markKeyOf,
@@ -38,7 +38,7 @@ export async function serviceStep(step: Step, server: Server, key: string): Prom
   const wish = service ? wishOf(service, server) : "None";
   if (service && wish === "Build") return build(step, server, service);
   if (wish === "Keep") return DONE;
-  if (service && isMarked(service, server.provider)) return dismantle(step, server, service, key);
+  if (service && isOwn(service, server)) return dismantle(step, server, service, key);
 
   // Nothing holds it: its finalizer was forced off, or a late twin made a part after the rest was gone.
   if (step.now() < (await readHeartbeat(step)).reachableSince + RESTORE_MS) return DONE;

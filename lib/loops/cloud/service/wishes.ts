@@ -27,8 +27,13 @@ export const keyOf = (service: Service): string => `${service.metadata.namespace
  */
 export const markKeyOf = (provider: string): string => MARK + provider;
 export const markFor = (service: Service, built: string): string => `${service.metadata.uid}/${built}`;
-export const isMarked = (service: Service, provider: string): boolean =>
-  annotationOf(service, markKeyOf(provider))?.startsWith(markFor(service, "")) ?? false;
+
+export const isHeld = (service: Service): boolean => service.metadata.finalizers?.includes(FINALIZER) ?? false;
+
+/** Whether this provider must clean up after it. On a Service of its class, the finalizer can be no one else's. */
+export const isOwn = (service: Service, { provider, balancers }: Server): boolean =>
+  (isHeld(service) && service.spec.loadBalancerClass === balancers.className) ||
+  (annotationOf(service, markKeyOf(provider))?.startsWith(markFor(service, "")) ?? false);
 
 export const userAnnotationsOf = ({ metadata }: Service): Record<string, string> =>
   Object.fromEntries(

@@ -1,7 +1,7 @@
 import type { NodeInstance } from "../../../drivers/cloud.ts";
 import { Leases, type Node, Nodes, type NodeTaint } from "../../../kube/kinds.ts";
 import { DONE, type Outcome, type Step } from "../../../runtime/step.ts";
-import { isNodeReady } from "../../shared/nodes.ts";
+import { isNodeReady, nodeCondition } from "../../shared/nodes.ts";
 import { nameOf, timeOf } from "../../shared/objects.ts";
 import { tell, wholeSeconds } from "../events.ts";
 import { silentNodeLoop } from "../silent-nodes.ts";
@@ -12,12 +12,15 @@ const MISSED_RENEWAL_MS = 15_000;
 
 const owns = ({ key, value }: NodeTaint): boolean => key === OUT_OF_SERVICE.key && value === OUT_OF_SERVICE.value;
 
-/** The lease tells sooner than the Ready condition, which outlasts a kubelet by most of a minute. */
+/**
+ * The lease tells sooner than the Ready condition, which outlasts a kubelet by most of a minute. `False` is a kubelet's
+ * own word, as when it has just started: only `Unknown` says that it is silent.
+ */
 async function isKubeletSilent(step: Step, node: Node): Promise<boolean> {
-  if (!isNodeReady(node)) return true;
+  if (nodeCondition(node, "Ready")?.status === "Unknown") return true;
   const lease = await step.workload.in("kube-node-lease").get(Leases, nameOf(node));
   const renewedAt = timeOf(lease?.spec.renewTime);
-  return renewedAt > 0 && step.now() > renewedAt + MISSED_RENEWAL_MS;
+  return renewedAt > 0 ? step.now() > renewedAt + MISSED_RENEWAL_MS : !isNodeReady(node);
 }
 
 /**
