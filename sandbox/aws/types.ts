@@ -151,6 +151,8 @@ export interface Ec2Controls {
   limitCapacity(pool: Pool, remaining: number, errorCode?: string): () => void;
   /** Other callers take this share (default: all) of the rate-limit buckets, until the returned function is called. */
   throttle(scope?: Partial<Place> & { actions?: string[]; share?: number }): () => void;
+  /** Fills every rate-limit bucket, as ten idle minutes would. */
+  refillBuckets(): void;
   launchTemplates(): (Place & { id: string; name: string; tags: Record<string, string> })[];
   /** What a place was seeded with. */
   seeded(place?: Place): Seeded;

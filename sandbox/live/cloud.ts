@@ -1,6 +1,7 @@
-import type { BusEvent, CloudState, Fault } from "../aws/types.ts";
+import type { BusEvent, CloudState, Fault, SimulatedAws } from "../aws/types.ts";
 import type { ControlPlane } from "../control-plane/index.ts";
 import type { NodeHost } from "../kubelet/registration.ts";
+import type { Interceptor } from "../world/types.ts";
 import type { KubernetesUser } from "./eks-webhook.ts";
 import type { MachineAction } from "./orders.ts";
 
@@ -26,6 +27,8 @@ export interface CloudOptions {
   sweepSeconds: number;
   log(entry: LogEntry): void;
   onProgress(message: string): void;
+  /** Stands before every call that a function makes. An emulator has none. */
+  intercept?: Interceptor;
   signal?: AbortSignal;
 }
 
@@ -45,6 +48,8 @@ export type HostListener = (
 /** The AWS of a sandbox, with Drover deployed to it: the simulated one, or an emulator. */
 export interface Cloud {
   images: string[];
+  /** Unless it is an emulator. */
+  simulated?: SimulatedAws;
   /** Whom the cluster's access entries make of an EKS token. */
   userOf(cluster: string, token: string): KubernetesUser | undefined;
   /** Tells Drover how to reach the clusters, and starts its functions. */

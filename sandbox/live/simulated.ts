@@ -25,6 +25,7 @@ export async function simulatedCloud(options: CloudOptions): Promise<Cloud> {
     deployment: readStacks(synthesize(configFor(INSTALLATION, home, options))),
     handlers,
     sweepSeconds: options.sweepSeconds,
+    intercept: options.intercept,
     kubeTransport: (connection) => lossyTransport(connection, aws),
     log: ({ at, level, functionName, message, fields }) =>
       options.log({ timestamp: new Date(at), level: level.toUpperCase(), function: functionName, ...fields, message }),
@@ -38,6 +39,7 @@ export async function simulatedCloud(options: CloudOptions): Promise<Cloud> {
 
   return {
     images: [images.first, images.second, images.bad],
+    simulated: aws,
 
     userOf(cluster, token) {
       const caller = aws.eksTokenCaller(token);

@@ -73,6 +73,8 @@ export interface Simulation {
   calls: CallRecord[];
   /** Those whose label contains the text: `callsTo("ec2:CreateFleet")`. */
   callsTo(text: string): CallRecord[];
+  /** What the functions have read from API servers so far, watches included. */
+  bytesRead(): number;
   logs: LogLine[];
   /** Puts a hook before every call, until the returned function is called. */
   intercept(hook: Hook): () => void;
@@ -131,12 +133,16 @@ export async function createSimulation(options: SimulationOptions = {}): Promise
     if (call.response && bare.has(call.cluster)) return;
     violate("conduct", call.error === "NotSimulated" ? aws.unsupported().join("; ") : misconductIn(call));
   };
+  let bytesRead = 0;
+  const onRead = (text: string): void => {
+    bytesRead += text.length;
+  };
   const world: World = createWorld({
     aws,
     deployment,
     seed,
     handlers: Object.assign({}, handlers, ...topics.map((topic) => topic.handlers), options.handlers),
-    kubeTransport: createNetwork({ aws, clusters, accessEntries: () => world.accessEntries() }),
+    kubeTransport: createNetwork({ aws, clusters, accessEntries: () => world.accessEntries(), onRead }),
     intercept: createWire({ clock, dice: createDice(seed, "wire"), latencies, clusters, hooks, onCall }),
     log(line) {
       logs.push(line);
@@ -192,6 +198,7 @@ export async function createSimulation(options: SimulationOptions = {}): Promise
     leaks: () => inEach(({ each, ledger }) => leaks(each, aws, ledger)),
     calls,
     callsTo: (text) => calls.filter(({ label }) => label.includes(text)),
+    bytesRead: () => bytesRead,
     logs,
     intercept(hook) {
       hooks.push(hook);

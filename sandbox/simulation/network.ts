@@ -27,10 +27,13 @@ export interface NetworkOptions {
   aws: SimulatedAws;
   clusters: SimulatedCluster[];
   accessEntries(): AccessEntry[];
+  /** Told of every body and watch line that reaches a function. */
+  onRead(text: string): void;
 }
 
 /** What lies between a function and an API server: the way there, which may fail, and authentication. */
-export function createNetwork({ aws, clusters, accessEntries }: NetworkOptions): (to: KubeConnection) => KubeTransport {
+export function createNetwork(options: NetworkOptions): (to: KubeConnection) => KubeTransport {
+  const { aws, clusters, accessEntries, onRead } = options;
   return (connection) => {
     const cluster = clusters.find(({ server }) => server === connection.server);
     if (!cluster) throw new Error(`no simulated cluster has the address ${connection.server}`);
@@ -55,7 +58,9 @@ export function createNetwork({ aws, clusters, accessEntries }: NetworkOptions):
       if (cluster.reach === "unreachable") throw failedConnection("ECONNREFUSED");
       if (cluster.reach === "hanging") return silence(signal);
       if (cluster.reach === "denying") return DENIED;
-      return isDrover(token) ? send() : UNAUTHORIZED;
+      const response = isDrover(token) ? await send() : UNAUTHORIZED;
+      onRead(response.body);
+      return response;
     };
 
     return {
@@ -66,7 +71,9 @@ export function createNetwork({ aws, clusters, accessEntries }: NetworkOptions):
         const pass = (line: string): void => {
           isCut ||= cluster.reach === "unreachable" || cluster.reach === "hanging";
           const isLost = cluster.losesWatchEvents && !line.startsWith('{"type":"BOOKMARK"');
-          if (!isCut && !isLost) aws.clock.after(1, () => request.signal?.aborted || onLine(line));
+          if (isCut || isLost) return;
+          onRead(line);
+          aws.clock.after(1, () => request.signal?.aborted || onLine(line));
         };
         return reach(request.signal, async () => {
           const response = await server.stream(request, pass);

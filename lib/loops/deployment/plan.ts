@@ -10,7 +10,7 @@ import { unknownProvider } from "../shared/fleet-status.ts";
 import { controllerOf, groupBy, isDeleting, isOwnedBy, nameOf } from "../shared/objects.ts";
 import { limitsOf, maintenanceAt } from "../shared/policy.ts";
 import { matchingSet, newSetName, oldestFirst, resolveRollback, templateHashOf } from "./revisions.ts";
-import { markedToRemove, onDelete, recreate, rollingUpdate, scaleOnly, shedMarked } from "./strategies.ts";
+import { isEmptying, markedToRemove, onDelete, recreate, rollingUpdate, scaleOnly, shedMarked } from "./strategies.ts";
 import { footprintOf, type Tally, tallyOf, wantedIn } from "./tally.ts";
 
 export interface DeploymentView {
@@ -92,7 +92,8 @@ export function planDeployment(view: DeploymentView): DeploymentPlan {
   // The marked go first and alone: a set that shrank for one must not grow again before it has acted.
   if (scalingDown.length > 0) shedMarked(existing, scalingDown);
   else if (isRolling) STRATEGIES[spec.strategy.type]({ olds, current, replicas: spec.replicas, surge, unavailable });
-  else scaleOnly(existing, spec.replicas, spec.strategy.type === "RollingUpdate" ? surge : 0);
+  else if (spec.strategy.type !== "Recreate" || !isEmptying(existing))
+    scaleOnly(existing, spec.replicas, spec.strategy.type === "RollingUpdate" ? surge : 0);
 
   const total = (view.replicasElsewhere ?? 0) + spec.replicas;
   const isTooMany = total > MAX_REPLICAS && spec.replicas > before;

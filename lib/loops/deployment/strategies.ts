@@ -2,7 +2,7 @@ import type { Machine } from "../../api/machine.ts";
 import { predecessorNameOf } from "../set/census.ts";
 import { hasJoined, isMarked } from "../shared/facts.ts";
 import { nameOf, sum } from "../shared/objects.ts";
-import { availableIn, footprintOf, isShed, nextToGo, type Tally, wantedIn } from "./tally.ts";
+import { availableIn, drainingIn, footprintOf, isShed, nextToGo, type Tally, wantedIn } from "./tally.ts";
 
 // Each strategy adjusts the `want` of the tallies that it is given. Old sets come oldest first.
 
@@ -59,6 +59,10 @@ export function rollingUpdate({ olds, current, replicas, surge, unavailable }: F
   current.want += Math.max(0, Math.min(replicas - current.want, room()));
 }
 
+/** Under Recreate, the old machines have been told to go and some have not gone. Nothing may start until they have. */
+export const isEmptying = (tallies: Tally[]): boolean =>
+  wantedIn(tallies) === 0 && tallies.slice(0, -1).some((tally) => footprintOf(tally) > 0);
+
 export function recreate({ olds, current, replicas }: Fleet): void {
   const areGone = olds.every(
     (old) => footprintOf(old) === 0 && !old.census?.leaving.length && !old.census?.lost.length,
@@ -92,7 +96,16 @@ export function scaleOnly(tallies: Tally[], replicas: number, surge: number): vo
   const target = active.findLast((tally) => availableIn(tally) > 0) ?? active.at(-1) ?? tallies.at(-1);
   const working = wantedIn(target && availableIn(target) > 0 ? tallies.filter(serves) : tallies);
   const limit = replicas + (active.length > 1 ? surge : 0) - wantedIn(tallies);
-  if (target) target.want += Math.max(0, Math.min(replicas - working, limit));
+  // The places of those that a rollout is draining are not free yet, though the rollout is held.
+  const room =
+    replicas +
+    surge -
+    wantedIn(tallies) -
+    sum(
+      tallies.filter((tally) => tally !== target),
+      drainingIn,
+    );
+  if (target) target.want += Math.max(0, Math.min(replicas - working, limit, room));
 }
 
 /** Removes the least valuable first, from whichever set has it, and among equals from the oldest set. */

@@ -49,12 +49,15 @@ export function availableIn(tally: Tally): number {
   return count(tally.members) - count(tally.queue.slice(0, shedCount(tally)));
 }
 
+export const drainingIn = ({ census }: Tally): number =>
+  census?.leaving.filter((machine) => !isDoomed(machine)).length ?? 0;
+
 /** The machines that it has or will make, draining ones included. Warned and dead ones are not held against a surge. */
-export function footprintOf({ census, want }: Tally): number {
+export function footprintOf(tally: Tally): number {
+  const { census, want } = tally;
   if (!census) return want;
   const unplaced = census.members.length + census.reserved.length - census.size;
-  const draining = census.leaving.filter((machine) => !isDoomed(machine)).length;
-  return Math.max(want, census.size) + unplaced + census.trials.length + draining;
+  return Math.max(want, census.size) + unplaced + census.trials.length + drainingIn(tally);
 }
 
 export const wantedIn = (tallies: Tally[]): number => sum(tallies, ({ want }) => want);

@@ -64,6 +64,7 @@ export function createControls(ec2: Ec2): Ec2Controls {
     onInstance: life.onInstance,
     limitCapacity: ec2.limits.limitCapacity,
     throttle: ec2.limits.throttle,
+    refillBuckets: ec2.limits.refillBuckets,
     launch(place, { zone, image = images.first, type = "m5.large", capacityType = "OnDemand", ...rest } = {}) {
       const region = ec2.regionOf(place);
       const subnet = region.subnets.find((each) => each.zone === (zone ?? each.zone));

@@ -2,7 +2,7 @@ import { type Cloud, enrol, isIn, keyOf } from "../cloud.ts";
 import { awsError } from "../errors.ts";
 import type { AwsCall, CapacityType, Ec2Controls, Place, Pool } from "../types.ts";
 
-export interface Limits extends Pick<Ec2Controls, "throttle" | "limitCapacity"> {
+export interface Limits extends Pick<Ec2Controls, "throttle" | "limitCapacity" | "refillBuckets"> {
   /** Throws when the call's bucket is empty. */
   admit(call: AwsCall): void;
   /** Takes one instance from a pool, or gives the code of the error that refuses it. */
@@ -38,6 +38,7 @@ export function createLimits({ clock, behaviour, faults }: Cloud): Limits {
 
   return {
     throttle: (scope = {}) => enrol(rivals, { ...scope }),
+    refillBuckets: () => levels.clear(),
     limitCapacity: (pool, remaining, errorCode = "InsufficientInstanceCapacity") =>
       enrol(shortages, { pool, remaining, errorCode }),
     admit(call) {

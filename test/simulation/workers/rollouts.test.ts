@@ -56,6 +56,25 @@ test("Recreate removes every old machine before it launches", async () => {
   await sim.converge();
 });
 
+test.each([{ type: "Recreate" }, { rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } }])(
+  "a rollout under %j that is held in mid-drain launches nothing until the drain ends",
+  async (strategy) => {
+    const replicas = strategy.type ? 2 : 1;
+    const { sim, cluster } = await simulateWorkers({ deployment: { replicas, strategy } });
+    cluster.runWorkload({ replicas: 1, minAvailable: 1 });
+    await sim.run("10s");
+    setImage(cluster, images.second);
+    await sim.run("1m");
+    edit(cluster, { paused: true });
+    await sim.run("2m");
+    expect(cluster.instances().map(({ image }) => image)).toEqual([images.first]);
+
+    const [name] = namesOf(cluster.machines.list());
+    cluster.machines.patch(name, { metadata: { annotations: { "drover.io/force-delete": "true" } } });
+    await sim.until(() => running(cluster, images.second) === replicas, "30s");
+  },
+);
+
 test("OnDelete replaces only what is deleted, with the new template", async () => {
   const { sim, cluster } = await simulateWorkers({ deployment: { strategy: { type: "OnDelete" } } });
   setImage(cluster, images.second);

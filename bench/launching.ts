@@ -1,0 +1,98 @@
+import { exists } from "../sandbox/simulation/cluster.ts";
+import { figure, percentile, type Row } from "./figures.ts";
+import { floorOf } from "./floor.ts";
+import { onStage, type Stage, until } from "./stage.ts";
+
+const WARNINGS = 100;
+const SMALL_FLEET = 10;
+const STORM = 200;
+/** About the least that an instance takes to register its Node. */
+const BOOT_SECONDS = 30;
+
+/** Warns machines, and resolves to the milliseconds until the last replacement's CreateFleet call. */
+async function warn(stage: Stage, count: number): Promise<number> {
+  const { ec2 } = stage.aws;
+  const before = ec2.instances().length;
+  const running = ec2.instances().filter((instance) => exists(instance) && !instance.warning);
+  const from = performance.now();
+  for (const { id } of running.slice(0, count)) ec2.interrupt(id);
+  return (await stage.launched(before + count)) - from;
+}
+
+async function oneWarningAtATime(stage: Stage): Promise<Row> {
+  const floor = await floorOf(stage);
+  await stage.scale(SMALL_FLEET);
+  await stage.settled(SMALL_FLEET, 1500);
+  const [times, floors, earlier]: [number[], number[], number] = [[], [], stage.fleets.length];
+  while (times.length < WARNINGS) {
+    floors.push(await floor.replacing(1));
+    times.push(await warn(stage, 1));
+    await until("the warned instance to go", () => stage.aws.ec2.instances().filter(exists).length === SMALL_FLEET);
+    await stage.settled(SMALL_FLEET, 1100);
+  }
+  return {
+    work: `Spot warning to the replacement's CreateFleet call, ${WARNINGS} times`,
+    figures: [
+      figure("median", percentile(times, 0.5), "ms", 150, percentile(floors, 0.5)),
+      figure("p99", percentile(times, 0.99), "ms", 500, percentile(floors, 0.99)),
+      figure("invocations in a row", Math.max(...stage.fleets.slice(earlier).map(({ hops }) => hops)), "", 4),
+    ],
+  };
+}
+
+async function scaleUp(stage: Stage, replicas: number): Promise<{ seconds: number; floor: number }> {
+  const floor = await (await floorOf(stage)).creating(replicas);
+  const from = performance.now();
+  await stage.scale(replicas);
+  return { seconds: ((await stage.launched(replicas)) - from) / 1000, floor: floor / 1000 };
+}
+
+async function hundred(stage: Stage): Promise<Row> {
+  const { seconds, floor } = await scaleUp(stage, 100);
+  const zones = new Set(stage.aws.ec2.instances().map(({ zone }) => zone)).size;
+  return {
+    work: "Scale 0 to 100",
+    figures: [
+      figure("until all instances are requested", seconds, "s", 3, floor),
+      figure("CreateFleet calls for each zone", stage.fleets.length / zones, "", 1),
+      figure("throttled calls", stage.throttled(), "", 0),
+    ],
+  };
+}
+
+async function thousand(stage: Stage): Promise<Row> {
+  const { seconds, floor } = await scaleUp(stage, 1000);
+  return {
+    work: "Scale 0 to 1,000",
+    figures: [
+      figure("until all instances are requested", seconds, "s", 30, floor),
+      figure("against the floor", seconds / floor, "times", 3),
+      figure("CreateFleet calls", stage.fleets.length, "", 30),
+    ],
+  };
+}
+
+async function storm(stage: Stage): Promise<Row> {
+  await stage.scale(1000);
+  await stage.settled(1000, 9000);
+  const floor = await (await floorOf(stage)).replacing(STORM);
+  stage.aws.ec2.refillBuckets();
+  const ms = await warn(stage, STORM);
+  return {
+    work: `${STORM} warnings at once among 1,000 machines`,
+    figures: [figure("until every replacement is requested", ms / 1000, "s", 10, floor / 1000)],
+  };
+}
+
+export async function* warningRows(): AsyncGenerator<Row> {
+  yield await onStage(0, oneWarningAtATime);
+}
+
+export async function* scaleRows(): AsyncGenerator<Row> {
+  yield await onStage(BOOT_SECONDS, hundred);
+  yield await onStage(BOOT_SECONDS, thousand);
+}
+
+export async function* stormRows(): AsyncGenerator<Row> {
+  yield await onStage(BOOT_SECONDS, storm);
+}

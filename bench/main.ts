@@ -1,0 +1,48 @@
+import { availableParallelism, cpus } from "node:os";
+import { Argument, Command } from "commander";
+import { ToolsUnavailable } from "../sandbox/tools/index.ts";
+import { coldStartRows } from "./cold-start.ts";
+import { costRows } from "./cost.ts";
+import { growthRows, settledRows } from "./counts.ts";
+import { holds, type Row, render } from "./figures.ts";
+import { scaleRows, stormRows, warningRows } from "./launching.ts";
+import { memoryRows } from "./memory.ts";
+
+Object.assign(process.env, { AWS_EC2_METADATA_DISABLED: "true", CDK_DISABLE_CLI_TELEMETRY: "true" });
+
+const BENCHMARKS: Record<string, () => AsyncGenerator<Row>> = {
+  warning: warningRows,
+  storm: stormRows,
+  scale: scaleRows,
+  "cold-start": coldStartRows,
+  memory: memoryRows,
+  growth: growthRows,
+  settled: settledRows,
+  cost: costRows,
+};
+
+const program = new Command("npm run bench --")
+  .description("Measures Drover against its targets. A miss is shown, and is no error.")
+  .addArgument(new Argument("[benchmarks...]", "which to run; all by default").choices(Object.keys(BENCHMARKS)))
+  .option("--json", "print one JSON document at the end")
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
+  .parse();
+const { json } = program.opts<{ json?: true }>();
+
+const machine = { cpu: cpus()[0]?.model, cores: availableParallelism(), node: process.versions.node };
+if (!json) console.log(`${machine.cores} cores of ${machine.cpu}, Node ${machine.node}\n`);
+
+const rows: object[] = [];
+try {
+  for (const [benchmark, measure] of Object.entries(BENCHMARKS)) {
+    if (program.args.length > 0 && !program.args.includes(benchmark)) continue;
+    for await (const row of measure()) {
+      rows.push({ benchmark, ...row, figures: row.figures.map((each) => ({ ...each, holds: holds(each) })) });
+      if (!json) console.log(render(row));
+    }
+  }
+} catch (error) {
+  if (error instanceof ToolsUnavailable) program.error(error.message);
+  throw error;
+}
+if (json) console.log(JSON.stringify({ machine, rows }, null, 2));

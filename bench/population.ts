@@ -1,0 +1,89 @@
+import pMap from "p-map";
+import { z } from "zod";
+import { type Kind, type KubeObject, objectMeta } from "../lib/api/common.ts";
+import { Machines } from "../lib/api/machine.ts";
+import { MachineClasses } from "../lib/api/machine-class.ts";
+import { MachineDeployments } from "../lib/api/machine-deployment.ts";
+import { MachineSets } from "../lib/api/machine-set.ts";
+import type { Kube, Manifest } from "../lib/kube/client.ts";
+import { Nodes } from "../lib/kube/kinds.ts";
+import { PARALLEL } from "../lib/loops/shared/objects.ts";
+import { iso } from "../lib/runtime/clock.ts";
+import { emptyFleet, usageOfGrowing } from "./usage.ts";
+
+/** A kubelet lists up to 50 images, which are most of a Node. */
+const IMAGES = Array.from({ length: 50 }, (_, index) => ({
+  names: [`@sha256:${String(index).padStart(64, "0")}`, ":v1.2.3"].map(
+    (end) => `registry.example/team/app-${index}${end}`,
+  ),
+  sizeBytes: 100_000_000 + index,
+}));
+
+const copy = z.looseObject({ metadata: objectMeta, spec: z.looseObject({}), status: z.looseObject({}) });
+
+export interface Population {
+  /** Adds settled Machines and their Nodes, until there are this many. */
+  growTo(count: number): Promise<void>;
+  /** Every kubelet posts its status, as it does once in five minutes. */
+  postStatuses(): Promise<void>;
+}
+
+/** Fills a real API server with copies of what the simulation makes of one machine, in seconds and with no Drover. */
+export async function populate(kube: Kube): Promise<Population> {
+  const sim = await emptyFleet(1);
+  await usageOfGrowing(sim, 1);
+  const cluster = sim.cluster();
+  const [instance] = cluster.instances();
+  const [machine, node] = [cluster.machines.list()[0], cluster.nodes.list()[0]];
+  if (!instance || !machine || !node) throw new Error("the simulation made no machine");
+  const uids: [string, string][] = [];
+
+  function copyOf(object: KubeObject, changes: [string, string][]): z.infer<typeof copy> {
+    const text = [...uids, ...changes].reduce((all, [from, to]) => all.replaceAll(from, to), JSON.stringify(object));
+    return copy.parse(JSON.parse(text));
+  }
+  async function create<T extends KubeObject>(kind: Kind<T>, { metadata, ...rest }: Manifest): Promise<T> {
+    const fresh = { ...metadata, uid: undefined, resourceVersion: undefined };
+    const created = await kube.create(kind, { ...rest, metadata: fresh });
+    if (!created) throw new Error(`${metadata.name} exists`);
+    return created;
+  }
+  async function restore(kind: Kind, object: KubeObject, changes: [string, string][] = []): Promise<KubeObject> {
+    const manifest = copyOf(object, changes);
+    return kube.patchStatus(kind, await create(kind, manifest), manifest.status);
+  }
+
+  const owners: [Kind, KubeObject[]][] = [
+    [MachineClasses, cluster.classes.list()],
+    [MachineDeployments, cluster.deployments.list()],
+    [MachineSets, cluster.sets.list()],
+  ];
+  for (const [kind, objects] of owners) {
+    for (const object of objects) uids.push([object.metadata.uid, (await restore(kind, object)).metadata.uid]);
+  }
+
+  const nodes: KubeObject[] = [];
+  const add = async (serial: number): Promise<void> => {
+    const changes: [string, string][] = [
+      [instance.id, `i-${serial.toString(16).padStart(17, "0")}`],
+      [machine.metadata.name, `${machine.metadata.name}-${serial}`],
+      [node.metadata.name, `node-${serial}.ec2.internal`],
+    ];
+    const manifest = copyOf(node, changes);
+    const created = await create(Nodes, { ...manifest, status: { ...manifest.status, images: IMAGES } });
+    nodes.push(created);
+    await restore(Machines, machine, [...changes, [node.metadata.uid, created.metadata.uid]]);
+  };
+
+  return {
+    async growTo(count) {
+      const serials = Array.from({ length: count }, (_, serial) => serial).slice(nodes.length);
+      await pMap(serials, add, PARALLEL);
+    },
+    async postStatuses() {
+      const conditions = node.status.conditions?.map((each) => ({ ...each, lastHeartbeatTime: iso(Date.now()) }));
+      const post = (each: KubeObject) => kube.patchStatus<KubeObject>(Nodes, each, { conditions }, { unguarded: true });
+      await pMap(nodes, post, PARALLEL);
+    },
+  };
+}
