@@ -8,6 +8,7 @@ import * as sqs from "@aws-sdk/client-sqs";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { parse } from "yaml";
 import { synthesize } from "../../infra/synthesize.ts";
+import { manifestsFor } from "../../lib/cli/manifests.ts";
 import { accountAt, connectTo, REGION } from "../../sandbox/emulator/account.ts";
 import { configFor } from "../../sandbox/live/config.ts";
 import { motoCommand } from "../../sandbox/tools/index.ts";
@@ -235,10 +236,11 @@ describe.skipIf(!tools || !motoProgram)("the operator's commands, against the sa
     await rolledOut();
     expect((await drover("rollout", "undo", "spare")).stdout).toContain("rolled back to revision 1");
     await rolledOut();
-    expect((await drover("rollout", "history", "spare")).stdout).toMatch(/\n2 .*\n3 \(current\) .*restart\n$/);
 
     await cluster.patch("machineclass", "spare", { spec: { providerSpec: { instanceTypes: ["m5.imaginary"] } } });
-    expect(await drover("rollout", "status", "spare")).toMatchObject({
+    const [history, status] = await Promise.all(["history", "status"].map((verb) => drover("rollout", verb, "spare")));
+    expect(history.stdout).toMatch(/\n2 .*\n3 \(current\) .*restart\n$/);
+    expect(status).toMatchObject({
       code: 1,
       stderr: expect.stringMatching(/^error: .*stalled.*m5.imaginary.*\n$/),
     });
@@ -301,7 +303,6 @@ describe.skipIf(!tools || !motoProgram)("the operator's commands, against the sa
     const QueueUrl = await queueUrl("forward-dead");
     const SecretId = config.clusters[0].access.kubeconfigSecret;
     const { SecretString } = await aws("GetSecretValue", { SecretId });
-    const manifests = (await drover("manifests")).stdout;
 
     await aws("DisableRule", { Name: `${name}-tick` });
     await putTarget({ ...ruleNamed("warnings"), targets: ruleNamed("changes").targets });
@@ -336,7 +337,10 @@ describe.skipIf(!tools || !motoProgram)("the operator's commands, against the sa
     );
 
     await aws("PutSecretValue", { SecretId, SecretString });
-    await cluster.kubectl(["apply", "--server-side", "--force-conflicts", "-f", "-"], manifests);
+    await cluster.kubectl(
+      ["apply", "--server-side", "--force-conflicts", "-f", "-"],
+      JSON.stringify({ apiVersion: "v1", kind: "List", items: manifestsFor() }),
+    );
     writeFileSync(configFile, JSON.stringify({ ...config, clusters: [{ ...config.clusters[0], name: "new" }] }));
     expect(await diagnosis("--context", "demo", "-n", "empty")).toMatchObject(
       failing({ registry: "new is not registered", "last sweep": "never", endpoint: "is private", RBAC: "in empty" }),

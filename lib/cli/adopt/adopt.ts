@@ -16,6 +16,7 @@ const TAGS_MS = 60_000;
 /** Time for two sweeps, should the watch miss the change. */
 const JOIN_MS = 180_000;
 const AGAIN = "nothing is lost, so run this again";
+const ON_HOLD = { [ANNOTATION.paused]: "true", [ANNOTATION.adopting]: "true" };
 
 /** Paused, since Drover would take a Machine whose instance lacks the tags for an impostor. */
 function manifestOf(base: Manifest, { host }: Adoptee): Manifest {
@@ -27,7 +28,7 @@ function manifestOf(base: Manifest, { host }: Adoptee): Manifest {
     [LABEL.instanceType]: type,
     [LABEL.capacityType]: capacityType,
   };
-  const annotations = { ...base.metadata.annotations, [ANNOTATION.paused]: "true", [ANNOTATION.adopting]: "true" };
+  const annotations = { ...base.metadata.annotations, ...ON_HOLD };
   return {
     metadata: { ...base.metadata, labels, annotations },
     spec: Object.assign({}, base.spec, { providerID, failureDomain: undefined }),
@@ -87,8 +88,10 @@ export async function adopt(
     (await readMachines()).filter(({ object }) => !hasJoined(object)),
   );
   if (strangers.length > 0) {
+    // Left to run, each would fail at its creationTimeout, and its instance be terminated with no drain.
+    await pMap(strangers, ({ object }) => annotate(object, ON_HOLD), PARALLEL);
     throw new CommandFailure(
-      `Drover has not matched ${listed(strangers.map(({ machine }) => machine))} to a Ready Node; see \`drover status\`; ${AGAIN}`,
+      `Drover has not matched ${listed(strangers.map(({ machine }) => machine))} to a Ready Node, so they are paused again; check that the Nodes are this cluster's, and \`drover doctor\`; ${AGAIN}`,
     );
   }
 

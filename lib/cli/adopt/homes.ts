@@ -11,6 +11,7 @@ import { classRefOf, newSetFor } from "../../loops/deployment/sets.ts";
 import { machineFor } from "../../loops/set/template.ts";
 import type { Resource } from "../../loops/shared/conditions.ts";
 import { isDeleting, isOwnedBy, isPaused, isReleased, labelOf, nameOf } from "../../loops/shared/objects.ts";
+import { ownRequestOf } from "../../loops/upgrade/facts.ts";
 import type { Connection } from "../connection.ts";
 import { despiteConflicts } from "../polling.ts";
 import { getControlPlane, getDeployment, spelled, type Target } from "../target.ts";
@@ -51,6 +52,11 @@ async function readClass(
   if (!snapshot)
     throw new CommandFailure(`Drover has not checked the MachineClass ${reference.name} yet; wait until it is Ready`);
   return snapshot;
+}
+
+function upgradeWarnings(owner: Resource): string[] {
+  const request = ownRequestOf(owner);
+  return request === undefined ? [] : [`it asks for the in-place upgrade ${request}, which starts once it acts`];
 }
 
 const unpause = (target: Target): string =>
@@ -95,7 +101,10 @@ async function deploymentHome(connection: Connection, target: Target, all: Machi
     template: template.spec,
     snapshot,
     members,
-    warnings: maxAge ? [`maxAge is ${maxAge}, and counts from each instance's launch`] : [],
+    warnings: [
+      ...(maxAge ? [`maxAge is ${maxAge}, and counts from each instance's launch`] : []),
+      ...upgradeWarnings(deployment),
+    ],
     resume: [unpause(target)],
     async prepare() {
       const set = await despiteConflicts(currentSet);
@@ -128,6 +137,7 @@ async function controlPlaneHome(connection: Connection, target: Target, all: Mac
     ),
     warnings: [
       `once Active, it replaces a machine that is not in its place among ${failureDomains ? "the failure domains" : "the class's zones"}; while Inactive, \`drover status\` says whether it would`,
+      ...upgradeWarnings(plane),
     ],
     resume: [...(isPaused(plane) ? [unpause(target)] : []), ...(isInactive ? [setState("Active")] : [])],
     prepare: async () => (name) => ({ metadata: { ...metadata, name, finalizers: [FINALIZER] }, spec }),

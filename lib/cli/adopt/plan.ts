@@ -56,7 +56,8 @@ export interface AdoptionPlan {
 export async function whoSweeps(connection: Connection): Promise<Identity> {
   const { identity, isRecent } = await lastSweep(connection);
   if (identity && isRecent) return identity;
-  throw new CommandFailure(
+  // A namespace that was never swept is most likely the wrong one.
+  throw new (identity ? CommandFailure : UsageError)(
     `Drover is not sweeping the namespace ${connection.namespace}; check --context and -n, or run \`drover doctor\``,
   );
 }
@@ -97,10 +98,12 @@ function obstacleOf(
 ): string | undefined {
   if (machine) return `it already has the Machine ${nameOf(machine)}`;
   if (host.state !== "running") return `it is ${host.state}`;
-  if (!node) return "no Node of this cluster has it as its providerID";
+  if (!node) return "no Node of this cluster has it as its providerID; under a hub, pass --nodes-context";
   if (!isNodeReady(node)) return `its Node ${nameOf(node)} is not Ready, so Drover would soon replace it`;
   if (isControlPlaneNode(node) && target.kind === "MachineDeployment")
     return "it is a control-plane node, and a deployment does not guard etcd's quorum";
+  if (!isControlPlaneNode(node) && target.kind === "ControlPlaneMachineSet")
+    return `its Node ${nameOf(node)} has no label node-role.kubernetes.io/control-plane`;
   return undefined;
 }
 

@@ -53,7 +53,8 @@ export function rivalTag({ id, tags }: Host, identity: Identity): string | undef
   const group = tags["aws:autoscaling:groupName"];
   if (group)
     return `the Auto Scaling group ${group} manages it; detach it with \`aws autoscaling detach-instances --should-decrement-desired-capacity\``;
-  const role = keyLike(/^kubernetes\.io\/cluster\//) && keyLike(/^kubernetes\.io\/role\//);
+  // Gardener also wants the cluster's tag, but adoption would put that one back.
+  const role = keyLike(/^kubernetes\.io\/role\//);
   if (role)
     return `Gardener would terminate it as an orphan for its tag ${role}; stop Gardener's machine controller, then run: ${removal(role)}`;
   const capa = keyLike(/^sigs\.k8s\.io\/cluster-api-provider-aws\/cluster\//);

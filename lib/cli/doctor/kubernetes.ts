@@ -17,9 +17,11 @@ export interface Sight extends Connection {
   isDrover: boolean;
 }
 
-function applyManifests({ namespace, loops, control }: Cluster): string {
+function applyManifests({ name, namespace, loops, control }: Cluster): string {
   const flags = [`-n ${namespace}`, ...(loops.join() === "*" ? [] : [`--loops '${loops.join()}'`])].join(" ");
-  return `run \`drover manifests ${flags} | kubectl apply --server-side -f -\`${control ? `, here and on the hub ${control}` : ""}`;
+  return control
+    ? `apply \`drover manifests ${flags} --only control\` to the hub ${control}, and the same with \`--only workload\` to ${name}`
+    : `run \`drover manifests ${flags} | kubectl apply --server-side -f -\``;
 }
 
 export async function checkCRDs({ kube }: Sight, cluster: Cluster): Promise<Finding> {

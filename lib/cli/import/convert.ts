@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ANNOTATION } from "../../api/names.ts";
+import { ANNOTATION, GROUP } from "../../api/names.ts";
 import { fieldOf, type Problem } from "../../config/problems.ts";
 import { isSameJson } from "../../kube/merge-patch.ts";
 import { checkResource } from "../resources/check.ts";
@@ -49,7 +49,17 @@ const isGenerated = ({ kind, root }: Source): boolean =>
     .items()
     .some((owner) => /Machine|ControlPlane/.test(String(owner.at("kind").peek())));
 
+/** A kind that differs from a known one only in its case, width or punctuation must not pass for one to skip. */
+function isMistyped({ group, kind }: Source): boolean {
+  const letters = kind.normalize("NFKC").replace(/[^a-z]/gi, "");
+  return (
+    !CONVERTERS.some(([pattern]) => pattern.test(`${group} ${kind}`)) &&
+    CONVERTERS.some(([pattern]) => new RegExp(pattern, "i").test(`${group} ${letters}`))
+  );
+}
+
 function whySkipped(source: Source): string {
+  if (source.group === GROUP) return "skipped: it is Drover's already";
   if (source.kind === "Secret") return "skipped: a Secret is never copied";
   const annotations = source.root
     .at("metadata", "annotations")
@@ -113,7 +123,8 @@ export function convert(objects: Written[], { namespace, paused }: ImportOptions
     },
   };
 
-  const refused = new Set<Source>();
+  const refused = new Set(sources.filter(isMistyped));
+  errors.push(...[...refused].map((source) => about(source, "its kind is misspelt; check its case and punctuation")));
   for (const [pattern, converter] of CONVERTERS) {
     for (const source of sources.filter((each) => pattern.test(`${each.group} ${each.kind}`))) {
       try {

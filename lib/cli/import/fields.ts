@@ -43,6 +43,16 @@ export interface Source extends Pick<Written, "kind" | "locate"> {
 
 const NOT_CARRIED = "not carried over";
 
+// Templates such as Helm's put numbers and booleans in quotes.
+const FLAGS = new Map<unknown, boolean>(
+  [true, false].flatMap((flag) => [
+    [flag, flag],
+    [String(flag), flag],
+  ]),
+);
+const numberIn = (value: unknown): number | undefined =>
+  typeof value === "number" || (typeof value === "string" && /^\d{1,15}$/.test(value)) ? Number(value) : undefined;
+
 export function sourceOf({ apiVersion, kind, object, locate }: Written): Source {
   const marked = new Set<string>();
   const said = new Map<string, [Path, string]>();
@@ -67,8 +77,8 @@ export function sourceOf({ apiVersion, kind, object, locate }: Written): Source 
       at: (step, ...rest) => (step === undefined ? field(value, path) : child(step).at(...rest)),
       peek: () => value,
       text: () => take(typeof value === "string" ? value : undefined) || undefined,
-      number: () => take(typeof value === "number" ? value : undefined),
-      flag: () => take(typeof value === "boolean" ? value : undefined),
+      number: () => take(numberIn(value)),
+      flag: () => take(FLAGS.get(value)),
       items: () => (Array.isArray(value) ? value.map((_, i) => child(i)) : []),
       entries: () => (isJsonObject(value) ? Object.keys(value).map((key) => [key, child(key)]) : []),
       skip: () => void take(value),

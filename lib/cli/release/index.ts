@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type ClusterFlags, type OutputFlags, withClusterFlags } from "../flags.ts";
 import { counted, isConfirmed, printJson, table } from "../output.ts";
-import type { ReleasePlan } from "./release.ts";
+import type { ReleasePlan } from "./plan.ts";
 
 interface Flags extends ClusterFlags, OutputFlags {
   config?: string;
@@ -16,12 +16,14 @@ export function addReleaseCommand(program: Command): void {
     .option("--cluster <name>", "the cluster in that file")
     .option("-y, --yes", "carry out the plan without asking")
     .action(async (flags: Flags) => {
-      const [{ connect }, { operatorClients }, { openHosts }, { identify, planRelease, release }] = await Promise.all([
-        import("../connection.ts"),
-        import("../aws.ts"),
-        import("../instances.ts"),
-        import("./release.ts"),
-      ]);
+      const [{ connect }, { operatorClients }, { openHosts }, { identify, planRelease }, { release }] =
+        await Promise.all([
+          import("../connection.ts"),
+          import("../aws.ts"),
+          import("../instances.ts"),
+          import("./plan.ts"),
+          import("./release.ts"),
+        ]);
       const connection = await connect(flags);
       const identity = await identify(connection, flags);
       const hosts = await openHosts(operatorClients(), identity);

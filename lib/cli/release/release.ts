@@ -12,18 +12,16 @@ import type { Kube } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { SecretNames } from "../../kube/kinds.ts";
 import { isBound, launchedAt } from "../../loops/shared/facts.ts";
-import { type Identity, identityOf } from "../../loops/shared/heartbeat.ts";
-import { machinesByInstance } from "../../loops/shared/nodes.ts";
+import type { Identity } from "../../loops/shared/heartbeat.ts";
 import { isDeleting, isReleased, listed, nameOf, PARALLEL } from "../../loops/shared/objects.ts";
 import { sleep } from "../../runtime/clock.ts";
 import { type Connection, lastSweep, listIfServed } from "../connection.ts";
-import { clustersIn, readInstallation } from "../installation.ts";
 import type { Hosts } from "../instances.ts";
 import { awaitNone, despiteConflicts } from "../polling.ts";
-import { CommandFailure, UsageError } from "../usage.ts";
+import { CommandFailure } from "../usage.ts";
 
 /** Owners come first, so that none replaces what it owns. */
-const KINDS: Kind[] = [MachineDeployments, ControlPlaneMachineSets, MachineSets, Machines, MachineClasses];
+export const KINDS: Kind[] = [MachineDeployments, ControlPlaneMachineSets, MachineSets, Machines, MachineClasses];
 /** Longer than a function can run. */
 const STEP_MS = 25_000;
 const LAUNCH_MS = 120_000;
@@ -31,65 +29,6 @@ const TAGS_MS = 60_000;
 const READ_LAG_MS = 300_000;
 
 const isDrovers = (key: string): boolean => key.startsWith(`${GROUP}/`);
-
-/** The namespace's Lease says whose it is. drover.yaml stands in once the Lease is gone, and may not contradict it. */
-export async function identify(
-  connection: Connection,
-  flags: { config?: string; cluster?: string },
-): Promise<Identity> {
-  const { identity: swept } = await lastSweep(connection);
-  if (swept && flags.config === undefined && (flags.cluster ?? swept.cluster) === swept.cluster) return swept;
-  if (!swept && flags.cluster === undefined) {
-    throw new UsageError(
-      `the namespace ${connection.namespace} does not say which cluster it belongs to; check --context and -n, or pass --config and --cluster`,
-    );
-  }
-  const installation = readInstallation(flags.config);
-  const [cluster] = clustersIn(installation, flags.cluster ?? swept?.cluster);
-  const named = cluster && identityOf(installation.name, cluster.entry);
-  if (named && (!swept || (swept.installation === named.installation && swept.cluster === named.cluster))) return named;
-  throw new UsageError(
-    `the namespace ${connection.namespace} belongs to the cluster ${swept?.cluster} of ${swept?.installation}; check --context and -n`,
-  );
-}
-
-export interface ReleasePlan {
-  identity: Identity;
-  namespace: string;
-  instances: { id: string; state: string; machine?: string }[];
-  objects: string[];
-  warnings: string[];
-}
-
-export async function planRelease(
-  { kube, namespace }: Connection,
-  hosts: Hosts,
-  identity: Identity,
-): Promise<ReleasePlan> {
-  const [owned, machines] = await Promise.all([hosts.owned(), listIfServed(kube, Machines)]);
-  const machineOf = machinesByInstance(machines);
-  const objects = await pMap(KINDS, async (kind) =>
-    (await listIfServed(kube, kind)).map((each) => `${kind.kind}/${nameOf(each)}`),
-  );
-  const leaving = machines.filter((machine) => isDeleting(machine) && isBound(machine)).map(nameOf);
-  const foreign = machines.filter((machine) => providerOf(machine.spec) !== PROVIDER).map(nameOf);
-  return {
-    identity,
-    namespace,
-    instances: owned.map(({ id, state, providerID }) => ({ id, state, machine: machineOf(providerID)?.metadata.name })),
-    objects: objects.flat(),
-    warnings: [
-      ...(leaving.length > 0
-        ? [`the deletion of ${listed(leaving)} stops where it is: the Node may stay cordoned`]
-        : []),
-      ...(foreign.length > 0
-        ? [
-            `only AWS's tags are removed: ${listed(foreign)} keep their provider's, so remove the cluster from drover.yaml before you delete them`,
-          ]
-        : []),
-    ],
-  };
-}
 
 /**
  * Each stage is safe without the next, and all of it is safe to repeat. Marks come first, so that a running Drover
@@ -134,16 +73,19 @@ async function mark(kube: Kube): Promise<void> {
 
 /** What Drover had decided before the marks still happens, and its instances must be released too. */
 async function outlastLaunches({ kube, clock }: Connection): Promise<void> {
-  const [deployments, planes, sets] = await Promise.all([
+  const [deployments, planes, sets, machines] = await Promise.all([
     listIfServed(kube, MachineDeployments),
     listIfServed(kube, ControlPlaneMachineSets),
     listIfServed(kube, MachineSets),
+    listIfServed(kube, Machines),
   ]);
   const isAtRest = [...deployments, ...planes, ...sets].every(
     ({ metadata, spec, status }) =>
       status.observedGeneration === metadata.generation && status.replicas === spec.replicas,
   );
-  if (!isAtRest || sets.some(({ status }) => status.creating)) {
+  const hasDecided = [...planes, ...sets].some(({ status }) => status.creating ?? status.deleting);
+  const isMoving = machines.some((machine) => isDeleting(machine) || !isBound(machine));
+  if (!isAtRest || hasDecided || isMoving) {
     await sleep(clock, STEP_MS);
     await mark(kube);
   }

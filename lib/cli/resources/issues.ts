@@ -1,11 +1,23 @@
 import { z } from "zod";
+import { objectName } from "../../api/common.ts";
 import { DURATION_PATTERN } from "../../api/duration.ts";
 import { type Path, type Problem, problemsOf } from "../../config/problems.ts";
+import { CLUSTER_NAME } from "../../hosting/settings.ts";
 
 type Issue = z.core.$ZodIssue;
 
 const UNITS: Record<string, string> = { string: " characters", array: " items" };
 const WANTED: Record<string, string> = { number: "a number", int: "a whole number" };
+
+/** What the commonest patterns ask for, in words. */
+const PATTERNS = new Map([
+  [String(DURATION_PATTERN), "write a duration, such as 90s or 20m"],
+  [String(CLUSTER_NAME), "use up to 63 lower-case letters, digits and dashes"],
+  [
+    `/${z.toJSONSchema(objectName).pattern}/`,
+    "use lower-case letters, digits, dashes and dots, with a letter or digit at each end",
+  ],
+]);
 
 /** A schema's own message says what is wrong. zod's begin with "Invalid". */
 const isOwnMessage = ({ message }: Issue): boolean => !message.startsWith("Invalid");
@@ -26,11 +38,7 @@ function explain(issue: Issue): Omit<Problem, "path"> | undefined {
     }
     case "invalid_format":
       if (isOwnMessage(issue)) return invalid(`it ${issue.message}`);
-      return invalid(
-        issue.pattern === String(DURATION_PATTERN)
-          ? "write a duration, such as 90s or 20m"
-          : `it must match ${issue.pattern}`,
-      );
+      return invalid(PATTERNS.get(issue.pattern ?? "") ?? `it must match ${issue.pattern}`);
     case "invalid_union":
       if (isOwnMessage(issue)) return invalid(`it ${issue.message}`);
       if ("options" in issue && issue.options)

@@ -5,7 +5,7 @@ import type { MachineSet } from "../../api/machine-set.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import { mergePatchBetween } from "../../kube/merge-patch.ts";
 import { imageOf, oldestFirst, revisionOf } from "../../loops/deployment/revisions.ts";
-import { nameOf } from "../../loops/shared/objects.ts";
+import { annotationOf, nameOf } from "../../loops/shared/objects.ts";
 import type { Connection } from "../connection.ts";
 import { span, table } from "../output.ts";
 import { getDeployment, type Target } from "../target.ts";
@@ -37,6 +37,13 @@ function traitsOf(set: MachineSet): Record<string, unknown> {
   };
 }
 
+function changesBetween(before: MachineSet, after: MachineSet): string[] {
+  const changes = Object.keys(mergePatchBetween(traitsOf(before), traitsOf(after)) ?? {}).sort();
+  // A set that is rolled back to takes on the template's annotations, so only its hash still tells of a restart.
+  const [was, is] = [before, after].map((set) => annotationOf(set, ANNOTATION.templateHash));
+  return changes.length === 0 && was !== is ? ["restart"] : changes;
+}
+
 /** User data may hold secrets, and a history gets pasted into chats. */
 function withoutUserData(snapshot: ClassSnapshot | undefined): ClassSnapshot | undefined {
   if (!snapshot?.bootstrap?.userData) return snapshot;
@@ -54,7 +61,7 @@ export async function readHistory(connection: Connection, target: Target): Promi
       replicas: set.status.replicas,
       image: imageOf(set),
       createdAt: set.metadata.creationTimestamp,
-      changes: before ? Object.keys(mergePatchBetween(traitsOf(before), traitsOf(set)) ?? {}).sort() : [],
+      changes: before ? changesBetween(before, set) : [],
       template: set.spec.template,
       class: withoutUserData(set.spec.classSnapshot),
     };

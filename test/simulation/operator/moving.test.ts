@@ -1,7 +1,10 @@
 import { expect, test } from "vitest";
 import { adopt } from "../../../lib/cli/adopt/adopt.ts";
 import { planAdoption } from "../../../lib/cli/adopt/plan.ts";
+import { identify, planRelease } from "../../../lib/cli/release/plan.ts";
 import { release } from "../../../lib/cli/release/release.ts";
+import { Leases } from "../../../lib/kube/kinds.ts";
+import { saved } from "../../unit/cli/support.ts";
 import { home, images, machineClass, machineDeployment, namesOf, simulate, simulateWorkers } from "../support/index.ts";
 import { finish, identity, isCutShort, operate, statesOf, workers } from "./support.ts";
 
@@ -67,6 +70,7 @@ test("adoption refuses whatever would cost a machine, and changes nothing", asyn
   const refusal = (some = instances) => expect(finish(world, adoptAll({ instances: some }, operate(world, 0)))).rejects;
   for (const [tags, expected] of [
     [{ "kubernetes.io/cluster/shop": "1", "kubernetes.io/role/node": "1" }, "--tags 'Key=kubernetes.io/role/node'"],
+    [{ "kubernetes.io/role/node": "1" }, "Gardener would terminate it"],
     [{ "aws:autoscaling:groupName": "old" }, "the Auto Scaling group old manages it"],
     [{ "karpenter.sh/nodepool": "default" }, "Karpenter would terminate it"],
     [{ "sigs.k8s.io/cluster-api-provider-aws/cluster/lab": "owned" }, "tagged as Cluster API's"],
@@ -84,6 +88,43 @@ test("adoption refuses whatever would cost a machine, and changes nothing", asyn
   await refusal().toThrow("is not Ready");
   cluster.deployments.patch("workers", { spec: { replicas: 0 }, metadata: { annotations: { [PAUSED]: null } } });
   await refusal().toThrow("drover.io/paused=true");
+});
+
+test("the plan warns of what will restart or evict once the deployment acts", async () => {
+  const taints = [{ key: "pool", effect: "NoExecute" }];
+  const world = await strangers({ maxAge: "24h", template: { spec: { nodeTemplate: { taints } } } });
+  world.cluster.deployments.patch("workers", {
+    metadata: { annotations: { "drover.io/in-place-upgrade-to": "version=v1.34.2" } },
+  });
+  const request = { target: workers, instances: world.instances.map(({ id }) => id) };
+  const { warnings } = await finish(world, planAdoption(request, operate(world, 0)));
+  expect(warnings.join()).toMatch(/not the class's.*pool:NoExecute.*maxAge is 24h.*upgrade version=v1.34.2/);
+});
+
+test("an adoption whose Nodes turn out to be another cluster's costs no instance, and can be backed out of", async () => {
+  const world = await strangers();
+  const { sim, cluster, instances } = world;
+  const operator = operate(world);
+  const plan = await finish(
+    world,
+    planAdoption({ target: workers, instances: instances.map(({ id }) => id) }, operator),
+  );
+  for (const instance of instances) cluster.hang(instance);
+  for (const name of namesOf(cluster.nodes.list())) cluster.nodes.delete(name);
+  await expect(finish(world, adopt(plan, operator))).rejects.toThrow("has not matched");
+  const pause = (value) => cluster.deployments.patch("workers", { metadata: { annotations: { [PAUSED]: value } } });
+  pause(null);
+  await sim.run("40m");
+  expect(statesOf(world)).toEqual(["running", "running"]);
+
+  pause("true");
+  for (const { tags } of instances) delete tags["drover.io/cluster"];
+  for (const name of namesOf(cluster.machines.list())) {
+    cluster.machines.patch(name, { metadata: { finalizers: null } });
+    cluster.machines.delete(name);
+  }
+  await sim.run("20m");
+  expect([statesOf(world), cluster.machines.list()]).toEqual([["running", "running"], []]);
 });
 
 const releaseAll = ({ connection, hosts }) => release(connection, hosts, identity);
@@ -132,6 +173,28 @@ test("a release in the middle of a launch takes the new instances too, and nothi
   sim.ec2.interrupt(sim.ec2.instances()[0].id);
   await sim.run("10m");
   expect(statesOf(world)).toEqual(["terminated", "running", "running"]);
+});
+
+test("without its Lease, a release refuses a name that the instances contradict, and the wrong namespace", async () => {
+  const world = await simulateWorkers({ deployment: { replicas: 1 } });
+  world.cluster.reach = "unreachable";
+  const { connection, hosts } = operate(world);
+  await finish(
+    world,
+    connection.kube.get(Leases, "drover").then((lease) => connection.kube.delete(Leases, lease)),
+  );
+  await expect(finish(world, planRelease(connection, hosts, { ...identity, cluster: "prod" }))).rejects.toThrow(
+    "instances of the cluster demo of drover, and none of prod",
+  );
+  expect(await finish(world, planRelease(connection, hosts, identity))).toMatchObject({ warnings: [] });
+
+  const clusters = [{ name: "demo", ...home, access: { eks: { name: "demo" } }, nodeRoles: ["nodes"] }];
+  const flags = { config: saved(JSON.stringify({ name: "drover", ...home, clusters })), cluster: "demo" };
+  expect(await finish(world, identify(connection, flags))).toEqual(identity);
+  const elsewhere = { ...connection, namespace: "default", kube: connection.kube.in("default") };
+  await expect(finish(world, identify(elsewhere, flags))).rejects.toThrow("pass -n drover");
+  const { warnings } = await finish(world, planRelease(elsewhere, hosts, identity));
+  expect(warnings).toEqual([expect.stringContaining("this is the wrong --context")]);
 });
 
 test("a release frees what is stuck in deletion with Drover gone", async () => {

@@ -108,7 +108,10 @@ test("a restart replaces every machine, and an undo can repeat a request that is
 
   await finish(world, undo(connection, workers));
   await rolledOut(world);
-  expect((await finish(world, readHistory(connection, workers))).map(({ revision }) => revision)).toEqual([2, 3]);
+  expect(await finish(world, readHistory(connection, workers))).toMatchObject([
+    { revision: 2 },
+    { revision: 3, current: true, changes: ["restart"] },
+  ]);
   world.cluster.deployments.patch("workers", { spec: { paused: true } });
   await expect(finish(world, restart(connection, workers))).rejects.toThrow("is paused");
 });

@@ -144,6 +144,11 @@ it("converts OpenShift's sets into ones that replace nothing unasked", async () 
   expect(stdout).not.toContain("credentials");
 });
 
+it("reads numbers and booleans that are in quotes", async () => {
+  const quoted = fixture("gardener").replace(/(replicas|volumeSize|iops|encrypted|srcAnd\w+): (\w+)/g, '$1: "$2"');
+  expect((await imported(quoted)).of).toEqual((await imported(fixture("gardener"))).of);
+});
+
 it("pauses everything but classes on request", async () => {
   const { of } = await imported(fixture("early-cluster-api"), "--paused", "-n", "fleet");
   const marks = Object.values(of).map(
@@ -199,6 +204,8 @@ it.each([
     "cannot be converted: in the MachineDeployment shop-z1, spec.replicas is too large",
   ],
   ["gardener", "name: legacy", "name: shop-z1", "also becomes the MachineClass shop-z1"],
+  ["gardener", "kind: MachineClass", "kind: machineclass", "machineclass/shop-z1: its kind is misspelt"],
+  ["gardener", "kind: MachineDeployment", "kind: ＭachineDeployment.", "its kind is misspelt"],
   ["gardener", /sapcloud/g, "example", "nothing to import"],
 ])("prints nothing for %s with %s as %s", async (name, before, after, expected) => {
   expect(await run("import", saved(fixture(name).replace(before, after)))).toEqual({

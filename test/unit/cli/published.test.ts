@@ -9,7 +9,9 @@ import { KINDS } from "../../../lib/cli/resources/schemas.ts";
 
 it("ships the reference of today's fields (`npm run schema` writes it), each with its meaning", () => {
   const page = referencePage();
-  expect(readFileSync("docs/reference.md", "utf8")).toBe(page);
+  // A formatter may have aligned its tables.
+  const unpadded = (text) => text.replace(/ +/g, " ").replace(/-{3,}/g, "---").replaceAll(" --- ", "---");
+  expect(unpadded(readFileSync("docs/reference.md", "utf8"))).toBe(unpadded(page));
   expect(page.split("\n").filter((line) => line.endsWith("|  |"))).toEqual([]);
   expect(page).toContain("| `spec.strategy.rollingUpdate.maxSurge` | integer or percentage | `1` |");
 });

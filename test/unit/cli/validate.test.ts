@@ -79,7 +79,11 @@ it.each([
   ["kind: MachineClass", "kind: MachineClas", '2:1: kind: unknown kind; did you mean "MachineClass"?'],
   ["drover.io/v1", "machine.sapcloud.io/v1alpha1", "1:1: apiVersion: is not Drover's"],
   ["apiVersion: drover.io/v1\n", "", "1:1: this is no Kubernetes object, since it has no apiVersion"],
-  ["name: workers", "name: Workers", "27:3: metadata.name: is not valid"],
+  [
+    "name: workers",
+    "name: Workers",
+    "27:3: metadata.name: is not valid; use lower-case letters, digits, dashes and dots",
+  ],
   ["---\n", "", "apiVersion is set twice"],
 ])("with %j as %j, names the one mistake and its line", async (before, after, expected) => {
   const { code, stderr } = await run("validate", saved(workers.replace(before, after)));
