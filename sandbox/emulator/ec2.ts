@@ -5,6 +5,7 @@ import type { Cloud, HostListener } from "../live/cloud.ts";
 import { rebalanceAdvice, retirement, spotWarning, stateChange } from "./events.ts";
 import { listInstances, userDataOf } from "./instances.ts";
 import { type Loop, repeat } from "./mappings.ts";
+import { joinNodeGroup } from "./network.ts";
 
 const POLL_MS = 400;
 
@@ -35,9 +36,10 @@ export function playEc2({ client, place, installation, badImage, loop, emit }: E
     follow(onHost) {
       const states = new Map<string, string>();
       void repeat(loop, POLL_MS, async () => {
-        for (const { summary, host } of await list()) {
+        for (const { summary, host, hasGroups } of await list()) {
           const { id, state } = summary;
           if (states.get(id) === state) continue;
+          if (state === "running" && !hasGroups) await joinNodeGroup(client, id);
           if (state === "running") onHost("up", { ...host, userData: await userDataOf(client, id) });
           else onHost("down", host);
           await emit(stateChange(id, state));

@@ -17,12 +17,15 @@ const described = z.object({
   LaunchTime: z.date(),
   PrivateIpAddress: z.string().default(""),
   PrivateDnsName: z.string().default(""),
+  SecurityGroups: z.array(z.object({ GroupName: z.string().optional() })).default([]),
   Tags: z.array(z.object({ Key: z.string(), Value: z.string().default("") })).default([]),
 });
 
 export interface EmulatedInstance {
   summary: CloudState["instances"][number];
   host: NodeHost & { cluster: string | undefined };
+  /** Whether it is in any security group but the VPC's default. */
+  hasGroups: boolean;
 }
 
 /** The instances of one installation. Those of `badImage` have no kubelet. */
@@ -57,6 +60,7 @@ export async function listInstances(
         privateDnsName: instance.PrivateDnsName,
         userData: "",
       },
+      hasGroups: instance.SecurityGroups.some(({ GroupName }) => GroupName !== "default"),
     };
   });
 }

@@ -6,6 +6,7 @@ import {
   DescribeSecurityGroupsCommand,
   DescribeSubnetsCommand,
   EC2Client,
+  ModifyInstanceAttributeCommand,
 } from "@aws-sdk/client-ec2";
 import {
   DescribeListenersCommand,
@@ -43,6 +44,14 @@ export async function tagNetwork(connect: Connect, installation: string, cluster
     const TagSpecifications = [{ ResourceType: "route-table" as const, Tags }];
     await ec2.send(new CreateRouteTableCommand({ VpcId: Subnets[0]?.VpcId, TagSpecifications }));
   }
+}
+
+/** moto leaves a fleet's instances out of their template's security groups. The account has one group for nodes. */
+export async function joinNodeGroup(ec2: EC2Client, InstanceId: string): Promise<void> {
+  const Filters = [{ Name: `tag:${DISCOVERY.Key}`, Values: [DISCOVERY.Value] }];
+  const { SecurityGroups = [] } = await ec2.send(new DescribeSecurityGroupsCommand({ Filters }));
+  const Groups = SecurityGroups.flatMap(({ GroupId }) => GroupId ?? []);
+  await ec2.send(new ModifyInstanceAttributeCommand({ InstanceId, Groups }));
 }
 
 export async function listRoutes(connect: Connect, installation: string): Promise<RouteState[]> {

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, readlinkSync, statSync, writeFileSync } from 
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { instanceOf, isLive, isReady, machinesOf, nameOf, pool, settled } from "./support/fleet.ts";
+import { conditionOf, instanceOf, isLive, isReady, machinesOf, nameOf, pool, settled } from "./support/fleet.ts";
 import { eventually, startSandboxProcess, tools } from "./support/index.ts";
 import { descendantsOf, drover, startScript, survivorsOf } from "./support/processes.ts";
 import { temporaryFolder } from "./support/sandbox.ts";
@@ -100,6 +100,35 @@ describe.skipIf(!tools)("drover sandbox, with two clusters", () => {
     expect(isReady(await a.get("node", hung.status.nodeRef.name))).toBe(false);
     expect((await instance(hung)).state).toBe("running");
     await eventually(async () => expect((await a.get("machine", nameOf(hung))).status.phase).toBe("Unhealthy"));
+  });
+
+  it("halts an upgrade under fail-upgrades, and a corrected request resumes it on the same instances", async () => {
+    const before = await machinesOf(b, "twins");
+    await b.patch("machineclass", "twins", { spec: { upgrade: { maxAttempts: 1 } } });
+    async function ask(request, status) {
+      await b.kubectl([
+        "annotate",
+        "--overwrite",
+        "machinedeployment/twins",
+        `drover.io/in-place-upgrade-to=${request}`,
+      ]);
+      const path = `{.metadata.annotations.drover\\.io/in-place-upgrade-status}=${status}`;
+      await b.kubectl(["wait", "--timeout=120s", `--for=jsonpath=${path}`, "machinedeployment/twins"]);
+    }
+    const versions = async () => (await b.list("nodes")).map(({ status }) => status.nodeInfo.kubeletVersion);
+
+    await sandbox.run("fault", "fail-upgrades", "on");
+    await ask("version=1.34.2", "failed");
+    const [failed, ...others] = (await machinesOf(b, "twins")).filter(({ status }) => status.upgrade);
+    expect([failed.status.upgrade.exitCode, others, await versions()]).toEqual([1, [], ["v1.34.1", "v1.34.1"]]);
+    await eventually(async () =>
+      expect(conditionOf(await b.get("machinedeployment", "twins"), "Stalled").message).toContain(nameOf(failed)),
+    );
+
+    await sandbox.run("fault", "fail-upgrades", "off");
+    await ask("version=1.34.3", "done");
+    expect(await versions()).toEqual(["v1.34.3", "v1.34.3"]);
+    expect((await settled(b, "twins", 2)).map(instanceOf)).toEqual(before.map(instanceOf));
   });
 
   it("refuses mistakes with one message, and does nothing of an order that is partly wrong", async () => {

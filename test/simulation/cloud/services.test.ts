@@ -182,7 +182,7 @@ describe("a Service of Drover's class", () => {
 
   it("deregisters an excluded node that the load balancer is draining as unhealthy", async () => {
     const { sim, cluster, host, targets } = await withService();
-    sim.intercept(async (call, proceed) => {
+    sim.intercept(async (_, proceed) => {
       const reply = await proceed();
       for (const { TargetHealth } of reply?.TargetHealthDescriptions ?? []) {
         if (TargetHealth.State === "healthy") TargetHealth.State = "unhealthy.draining";
