@@ -4,7 +4,7 @@ import { withEtcdHooks } from "../control-plane/template.ts";
 import { isActive, managesEtcd } from "../control-plane/view.ts";
 import { holding } from "../shared/conditions.ts";
 import { hasJoined, isDead } from "../shared/facts.ts";
-import { isDeleting, isOwnedBy, isPaused, timeOf } from "../shared/objects.ts";
+import { isDeleting, isPaused, timeOf } from "../shared/objects.ts";
 import { type EtcdView, hostAmong, type Intent, unhook } from "./intent.ts";
 import { beginJoin, continueCancel, continueJoin } from "./joining.ts";
 import { departureOf, releaseOfMemberless } from "./leaving.ts";
@@ -21,11 +21,11 @@ export interface EtcdPlan extends Pick<Intent, "run" | "edit"> {
   at?: number;
 }
 
+/** A Machine is guarded before it is adopted, since a degraded set adopts nothing. */
 function hookEdit({ set, machines }: EtcdView): Intent["edit"] {
   const isGuarded = managesEtcd(set);
   const machine = machines.find(
     (each) =>
-      isOwnedBy(each, set) &&
       !isPaused(each) &&
       !(isGuarded && isDeleting(each)) &&
       (hasEtcdHook(each, "preDrain") !== isGuarded || hasEtcdHook(each, "preTerminate") !== isGuarded),

@@ -66,6 +66,24 @@ test("a host gets only the variables that its script reads, whatever the status 
   expect(sent().variables).toEqual({});
 });
 
+test("a set that is Degraded from the start adopts nothing, and still guards the members that it selects", async () => {
+  const { sim, cluster, hosts, machineOn, condition, changes } = await simulateControlPlane({
+    spec: { state: "Inactive" },
+    converge: false,
+  });
+  cluster.nodes.create({ metadata: { name: "stray", labels: { "node-role.kubernetes.io/control-plane": "" } } });
+  cluster.controlPlanes.patch("cluster", { spec: { state: "Active" } });
+  await sim.run("10s");
+  expect([condition("Degraded").status, machineOn(hosts[0]).metadata.ownerReferences]).toEqual(["True", undefined]);
+  cluster.machines.delete(machineOn(hosts[0]).metadata.name);
+  await sim.run("3m");
+  expect([hosts[0].state, changes()]).toEqual(["running", ""]);
+
+  cluster.nodes.delete("stray");
+  await sim.until(() => hosts[0].ended);
+  expect(changes()).toBe("add promote remove");
+});
+
 test("two dead members of five are both removed, and replaced one after the other", async () => {
   const { sim, hosts, changes, settle } = await simulateControlPlane({ zones: "abcab", spec: { replicas: 5 } });
   for (const { id } of hosts.slice(0, 2)) sim.ec2.stop(id);

@@ -57,6 +57,18 @@ test("a failure domain's subnet takes the place of the class's", async () => {
   expect(launched().map(({ subnetId }) => subnetId)).toEqual([id]);
 });
 
+test("a new machine gets the user data of its class's Secret, and waits to be joined", async () => {
+  const { cluster, hosts, machineOn, launched, settle } = await simulateControlPlane({
+    spec: { strategy: { type: "OnDelete" } },
+  });
+  cluster.secrets.create({ metadata: { name: "setup" }, data: { userData: btoa("#!/bin/sh\necho from-the-secret") } });
+  cluster.apply(controlPlaneClass({ bootstrap: { userDataSecretRef: { name: "setup" } } }));
+  cluster.machines.delete(machineOn(hosts[0]).metadata.name);
+  await settle();
+  expect(launched().map(({ userData }) => userData)).toEqual([expect.stringContaining("@CERTIFICATE_KEY@")]);
+  expect(launched()[0].userData).toContain("from-the-secret");
+});
+
 test("OnDelete replaces only what is deleted, one join at a time, and drains none before its successor votes", async () => {
   const { sim, cluster, hosts, machineOn, launched, setImage, settle, changes, condition } = await simulateControlPlane(
     {

@@ -4,19 +4,22 @@ import type { Scenario } from "../topic.ts";
 import type { SimulatedEtcd } from "./etcd.ts";
 import { controlPlaneClass, controlPlaneSet, etcdOf, foundControlPlane } from "./found.ts";
 
-/** The writes of the two loops. Launching, draining and terminating have scenarios of their own. */
-const OWN_WRITES = /controlplanemachinesets|ssm:SendCommand|^core \w+ .*machines|^aws PATCH .*machines\/[^/]+$/;
+/**
+ * What the two loops do. The etcd loop's status writes lie right before and after these, so a crash at one of them leaves
+ * the same state. Launching, draining and terminating have scenarios of their own.
+ */
+const EFFECTS = /ssm:SendCommand|kubeadm-certs|^core \w+ .*\/machines|^aws PATCH .*\/machines\/[^/]+$/;
+const WITH_THE_SETS_RECORDS = new RegExp(`${EFFECTS.source}|^core .*controlplanemachinesets`);
 
 function story(
-  zones: string,
-  launches: number,
+  crashesAt: RegExp,
   play: (sim: Simulation, cluster: SimulatedCluster, etcd: SimulatedEtcd) => Promise<unknown>,
 ): Scenario {
   return {
-    prepare: (_, cluster) => void foundControlPlane(cluster, zones),
+    prepare: (_, cluster) => void foundControlPlane(cluster),
     given: [controlPlaneClass(), controlPlaneSet()],
-    crashesAt: OWN_WRITES,
-    launches,
+    crashesAt,
+    launches: 1,
     async play(sim, cluster) {
       const etcd = etcdOf(cluster);
       if (!etcd) throw new Error("the scenario has no etcd");
@@ -33,11 +36,17 @@ const domains = (letters: string) => ({
 });
 
 export const scenarios: Record<string, Scenario> = {
-  "control-plane roll": story("abc", 1, async (sim, cluster) => {
+  "control-plane roll": story(WITH_THE_SETS_RECORDS, async (sim, cluster) => {
     cluster.apply(controlPlaneSet({}, domains("ab")));
     await sim.until(() => cluster.instances().every(({ zone }) => zone !== "us-east-1c"));
   }),
-  "control-plane join cancelled": story("abc", 1, async (sim, cluster, etcd) => {
+  "control-plane dead member": story(EFFECTS, async (sim, _, etcd) => {
+    const instance = etcd.members[0]?.instance;
+    if (!instance) throw new Error("the scenario has no member");
+    sim.ec2.stop(instance.id);
+    await sim.until(() => !exists(instance));
+  }),
+  "control-plane join cancelled": story(EFFECTS, async (sim, cluster, etcd) => {
     etcd.joinMs = 40_000;
     etcd.learners = "stuck";
     cluster.apply(controlPlaneSet({}, domains("ab")));

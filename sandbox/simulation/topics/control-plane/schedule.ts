@@ -86,7 +86,8 @@ export const schedule: Schedule = {
     }),
     "a member's Machine deleted": toMember(({ cluster }, instance) => {
       const machine = machineOn(cluster, instance);
-      if (machine) cluster.machines.delete(machine.metadata.name);
+      // Until its hook is there, deleting a Machine is an order to terminate it.
+      if (machine?.spec.lifecycleHooks?.preTerminate) cluster.machines.delete(machine.metadata.name);
     }),
     "a member's instance stopped": toMember(({ sim }, { id }) => sim.ec2.stop(id)),
     "an etcd process killed": toMember(({ sim, dice }, instance, etcd) => {
