@@ -70,6 +70,12 @@ export function* differences(cluster: SimulatedCluster, aws: SimulatedAws): Gene
 
 /** What Drover made and nothing needs any more. */
 export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Ledger): Generator<string> {
+  for (const { metadata, spec, status } of cluster.machines.list()) {
+    const { rebalance, retirement, reboot } = spec.interruption;
+    const policies: Record<string, string> = { Rebalance: rebalance, Retirement: retirement, Reboot: reboot };
+    const kind = status.interruption?.kind ?? "";
+    if (metadata.ownerReferences && policies[kind] === "Replace") yield `${metadata.name} has outlived its ${kind}`;
+  }
   const held = new Set(cluster.machines.list().map(({ spec }) => spec.providerID));
   for (const instance of cluster.instances().filter((each) => !isPutAway(each))) {
     const isOnlyReported = ledger.isAbandoned(instance) && isReady(cluster.nodeOf(instance));

@@ -1,0 +1,27 @@
+// Runs the tiers in two lanes. The tests on real servers mostly wait, so the others use the processor meanwhile, at a
+// priority that never keeps a server waiting. Arguments go to vitest.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { constants, setPriority } from "node:os";
+import { fileURLToPath } from "node:url";
+
+const vitest = fileURLToPath(new URL("vitest.mjs", import.meta.resolve("vitest/package.json")));
+const extra = process.argv.length > 2 ? ["--passWithNoTests", ...process.argv.slice(2)] : [];
+
+async function lane(tiers, priority) {
+  const projects = tiers.flatMap((tier) => ["--project", tier]);
+  const child = spawn(process.execPath, [vitest, "run", ...projects, ...extra], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  child.stdout.pipe(process.stdout, { end: false });
+  if (priority) setPriority(child.pid, priority);
+  const [code] = await once(child, "close");
+  return { tiers, passed: code === 0 };
+}
+
+const lanes = await Promise.all([
+  lane(["cluster", "wire"]),
+  lane(["unit", "simulation"], constants.priority.PRIORITY_LOW),
+]);
+for (const { tiers, passed } of lanes) console.log(`${tiers.join(" and ")}: ${passed ? "passed" : "FAILED"}`);
+process.exitCode = lanes.every(({ passed }) => passed) ? 0 : 1;
