@@ -117,7 +117,11 @@ function warningsOf({ snapshot, template }: Home, adoptees: Adoptee[], nodes: No
       effect === "NoExecute" &&
       nodes.some(({ spec }) => !spec.taints?.some((taint) => taint.key === key && taint.effect === effect)),
   );
+  const held = nodes.filter(({ metadata }) => metadata.finalizers?.length).map(nameOf);
   return [
+    ...(held.length > 0
+      ? [`the Node ${listed(held)} has finalizers; remove the old controller's, or it outlives its instance`]
+      : []),
     ...(unlike.length > 0
       ? [
           `the image, type or zone of ${listed(unlike)} is not the class's, yet they count as up to date until the next rollout`,

@@ -96,9 +96,13 @@ test("the plan warns of what will restart or evict once the deployment acts", as
   world.cluster.deployments.patch("workers", {
     metadata: { annotations: { "drover.io/in-place-upgrade-to": "version=v1.34.2" } },
   });
+  const [node] = namesOf(world.cluster.nodes.list());
+  world.cluster.nodes.patch(node, { metadata: { finalizers: ["example.com/old"] } });
   const request = { target: workers, instances: world.instances.map(({ id }) => id) };
   const { warnings } = await finish(world, planAdoption(request, operate(world, 0)));
-  expect(warnings.join()).toMatch(/not the class's.*pool:NoExecute.*maxAge is 24h.*upgrade version=v1.34.2/);
+  expect(warnings.join()).toMatch(
+    /has finalizers.*not the class's.*pool:NoExecute.*maxAge is 24h.*upgrade version=v1.34.2/,
+  );
 });
 
 test("an adoption whose Nodes turn out to be another cluster's costs no instance, and can be backed out of", async () => {
