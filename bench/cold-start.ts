@@ -1,19 +1,19 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { FunctionDefinition } from "../sandbox/world/types.ts";
-import { type Setting, startContainer } from "./container.ts";
+import { batchOf, type Setting, startContainer } from "./container.ts";
 import { type Figure, figure, percentile, type Row, sum, timed } from "./figures.ts";
 import { installed } from "./installation.ts";
 
 const STARTS = 15;
 
-/** The median milliseconds from a new process to the end of its first invocation, which has an empty batch. */
+/** The median milliseconds from a new process to the end of its first invocation, which sets one message aside. */
 async function startOf(setting: Setting, definition?: FunctionDefinition): Promise<number> {
   const times: number[] = [];
   while (times.length < STARTS) {
     const start = async (): Promise<void> => {
       const container = startContainer(setting, definition);
-      await container.ask(definition && { Records: [] }).finally(container.stop);
+      await container.ask(definition && batchOf({})).finally(container.stop);
     };
     times.push(await timed(start));
   }

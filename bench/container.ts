@@ -18,6 +18,10 @@ const RUNTIME = `
 
 const resourceUsage = z.object({ maxRSS: z.number(), userCPUTime: z.number(), systemCPUTime: z.number() });
 
+export const batchOf = (message: object): object => ({
+  Records: [{ eventSource: "aws:sqs", messageId: "1", receiptHandle: "1", body: JSON.stringify(message) }],
+});
+
 export interface Used {
   peakMb: number;
   cpuSeconds: number;

@@ -8,7 +8,11 @@ import { holds, type Row, render } from "./figures.ts";
 import { scaleRows, stormRows, warningRows } from "./launching.ts";
 import { memoryRows } from "./memory.ts";
 
-Object.assign(process.env, { AWS_EC2_METADATA_DISABLED: "true", CDK_DISABLE_CLI_TELEMETRY: "true" });
+Object.assign(process.env, {
+  AWS_EC2_METADATA_DISABLED: "true",
+  CDK_DISABLE_CLI_TELEMETRY: "true",
+  AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
+});
 
 const BENCHMARKS: Record<string, () => AsyncGenerator<Row>> = {
   warning: warningRows,

@@ -8,7 +8,7 @@ import { startControlPlane } from "../sandbox/control-plane/index.ts";
 import { droverKubeconfig, secretNameOf } from "../sandbox/live/config.ts";
 import { kubernetesTools } from "../sandbox/tools/index.ts";
 import type { FunctionDefinition } from "../sandbox/world/types.ts";
-import { type Container, startContainer, type Used } from "./container.ts";
+import { batchOf, type Container, startContainer, type Used } from "./container.ts";
 import { type Figure, figure, type Row } from "./figures.ts";
 import { INSTALLATION, type Installed, installed } from "./installation.ts";
 import { type Population, populate } from "./population.ts";
@@ -19,9 +19,6 @@ const USABLE = 2 / 3;
 /** Lambda gives a whole core at this much memory, and a share of one below it. */
 const MB_A_CORE = 1769;
 
-const batchOf = (message: object) => ({
-  Records: [{ messageId: "1", receiptHandle: "1", body: JSON.stringify(message) }],
-});
 const count = ({ lines }: Container, text: string): number => lines.filter((line) => line.includes(text)).length;
 
 function figuresOf(name: string, { memoryMb, timeoutSeconds }: FunctionDefinition, used: Used, waited = 0): Figure[] {

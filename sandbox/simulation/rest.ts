@@ -1,6 +1,6 @@
 import type { Condition, KubeObject } from "../../lib/api/common.ts";
 import { instanceIdOf, LABEL, TAG } from "../../lib/api/names.ts";
-import { Secrets } from "../../lib/kube/kinds.ts";
+import { Leases, Secrets } from "../../lib/kube/kinds.ts";
 import type { SimulatedAws } from "../aws/types.ts";
 import { exists, type SimulatedCluster } from "./cluster.ts";
 import type { Ledger } from "./invariants/bindings.ts";
@@ -76,9 +76,13 @@ export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Led
     const kind = status.interruption?.kind ?? "";
     if (metadata.ownerReferences && policies[kind] === "Replace") yield `${metadata.name} has outlived its ${kind}`;
   }
+  const heartbeat = cluster.home.collection(Leases, cluster.namespace).get("drover");
+  const sightings = Object.values(heartbeat?.metadata.annotations ?? {}).join();
   const held = new Set(cluster.machines.list().map(({ spec }) => spec.providerID));
   for (const instance of cluster.instances().filter((each) => !isPutAway(each))) {
-    const isOnlyReported = ledger.isAbandoned(instance) && isReady(cluster.nodeOf(instance));
+    const node = cluster.nodeOf(instance);
+    const wasSpared = node && instance.state === "running" && sightings?.includes(`"${instance.id}":0`);
+    const isOnlyReported = ledger.isAbandoned(instance) && (isReady(node) || wasSpared);
     const isStrangers = [TAG.installation, TAG.provider].some((tag) => instance.tags[tag] === STRANGER);
     if (!held.has(instance.providerID) && !isStrangers && !isOnlyReported && !ledger.isRetained(instance)) {
       yield `the instance ${instance.id} is ${instance.state} and has no Machine`;

@@ -1,6 +1,6 @@
 import type { Machine } from "../../api/machine.ts";
-import { predecessorNameOf } from "../set/census.ts";
-import { hasJoined, isMarked } from "../shared/facts.ts";
+import { MARKED, predecessorNameOf } from "../set/census.ts";
+import { hasJoined } from "../shared/facts.ts";
 import { nameOf, sum } from "../shared/objects.ts";
 import { availableIn, drainingIn, footprintOf, isShed, nextToGo, type Tally, wantedIn } from "./tally.ts";
 
@@ -127,7 +127,9 @@ function trimTo(total: number, tallies: Tally[]): void {
  * it. Gives the names that a scale-down by `by` adds to those still outstanding.
  */
 export function markedToRemove(tallies: Tally[], outstanding: string[], by: number): string[] {
-  const marked = tallies.flatMap(({ queue }) => queue.filter(isMarked).map(nameOf));
+  const marked = tallies.flatMap(({ queue, worthOf }) =>
+    queue.filter((machine) => worthOf(machine) === MARKED).map(nameOf),
+  );
   const added = marked.filter((name) => !outstanding.includes(name)).slice(0, Math.max(0, by));
   return [...outstanding.filter((name) => marked.includes(name)), ...added];
 }

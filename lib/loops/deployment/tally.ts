@@ -1,7 +1,7 @@
 import type { Machine } from "../../api/machine.ts";
 import type { MachineSet } from "../../api/machine-set.ts";
-import { type Census, censusOf, victimsOf, worthOf } from "../set/census.ts";
-import { isAvailable, isDoomed } from "../shared/facts.ts";
+import { type Census, censusOf, victimsOf } from "../set/census.ts";
+import { isAvailable, isBound, isDoomed, isPressing } from "../shared/facts.ts";
 import { sum } from "../shared/objects.ts";
 
 /**
@@ -15,21 +15,26 @@ export interface Tally {
   census?: Census;
   members: Machine[];
   queue: Machine[];
+  /** How many machines that replace a member by choice count against the surge. */
+  successors: number;
   isAvailable(machine: Machine): boolean;
   worthOf(machine: Machine): number;
 }
 
 export function tallyOf(set: MachineSet | undefined, machines: Machine[], minReadySeconds: number, now: number): Tally {
   const census = set && censusOf(set, machines, now);
-  const members = census?.members ?? [];
+  const { members = [], worthOf = () => 0 } = census ?? {};
   return {
     set,
     want: set?.spec.replicas ?? 0,
     census,
     members,
-    queue: victimsOf(members, members.length, minReadySeconds, now),
+    queue: victimsOf(members, members.length, worthOf),
+    // One that cannot be launched must not hold up the rollout, and a pressing one is outside the surge anyway.
+    successors:
+      census?.trials.filter((each) => isBound(each.successor) || !isPressing(each.predecessor, now)).length ?? 0,
     isAvailable: (machine) => isAvailable(machine, minReadySeconds, now),
-    worthOf: (machine) => worthOf(machine, minReadySeconds, now),
+    worthOf,
   };
 }
 
@@ -57,7 +62,7 @@ export function footprintOf(tally: Tally): number {
   const { census, want } = tally;
   if (!census) return want;
   const unplaced = census.members.length + census.reserved.length - census.size;
-  return Math.max(want, census.size) + unplaced + census.trials.length + drainingIn(tally);
+  return Math.max(want, census.size) + unplaced + tally.successors + drainingIn(tally);
 }
 
 export const wantedIn = (tallies: Tally[]): number => sum(tallies, ({ want }) => want);

@@ -18,13 +18,15 @@ import { hasJoined, isBound, launchedAt } from "../shared/facts.ts";
 import { hasTurned } from "../shared/heartbeat.ts";
 import { byInstance, findNode, isNodeReady, isSameInstance, machinesByInstance } from "../shared/nodes.ts";
 import { isNews, recordNotice } from "../shared/notice.ts";
-import { isDeleting, isFlagged, isPaused, isReleased, nameOf, PARALLEL, timeOf } from "../shared/objects.ts";
+import { inTurns, isDeleting, isFlagged, isPaused, isReleased, nameOf, PARALLEL, timeOf } from "../shared/objects.ts";
 import { toMachine } from "../shared/targets.ts";
 import { collectOrphans } from "./orphans.ts";
 
 const GARBAGE_PERIOD_MS = 600_000;
 /** Machines that the list lacks are asked for one by one, so only this many in a pass. */
 const MAX_LOOKUPS = 20;
+/** A scheduled event that is no longer listed, this long after it was due, has happened or was called off. */
+const MAINTENANCE_MS = 3_600_000;
 
 /** Compares what the provider has with what the cluster has: it catches every lost event, and what nobody owns. */
 export const inventoryLoop: Loop = {
@@ -59,8 +61,7 @@ async function inventoryStep(step: Step): Promise<Outcome> {
     machines.flatMap(({ spec }) => instanceOf(spec.providerID) ?? []),
   );
   const unlisted = machines.filter((machine) => !instanceOf(machine.spec.providerID) && isOverdue(step, machine));
-  const offset = Math.floor(listedAt / 60_000) * MAX_LOOKUPS;
-  const toLookUp = new Set(unlisted.map((_, i) => unlisted[(i + offset) % unlisted.length]).slice(0, MAX_LOOKUPS));
+  const toLookUp = new Set(inTurns(unlisted, MAX_LOOKUPS, listedAt));
   await pMap(
     machines,
     async (machine) => {
@@ -126,11 +127,18 @@ async function compare(
   // A read may lag a stop, so only one from well after it shows that the instance was started again.
   const runsAgain =
     interruption?.kind === "Stopped" && !isDown(instance) && listedAt > timeOf(interruption.noticedAt) + 30_000;
+  const isOutlived =
+    (interruption?.kind === "Reboot" || interruption?.kind === "Retirement") &&
+    interruption.deadline !== undefined &&
+    listedAt > timeOf(interruption.deadline) + MAINTENANCE_MS &&
+    (inspection !== undefined || !cloudOf(step).driver.inspectMachines) &&
+    !notices.some((notice) => notice?.kind === interruption.kind);
+  const isOver = runsAgain || isOutlived;
   const isImpaired = inspection ? inspection.impairedInstanceIds.includes(id) : impairedSince !== undefined;
-  if (!runsAgain && isImpaired === (impairedSince !== undefined)) return;
+  if (!isOver && isImpaired === (impairedSince !== undefined)) return;
   const patch = {
     impairedSince: isImpaired ? (impairedSince ?? iso(step.now())) : null,
-    ...(runsAgain && { interruption: null }),
+    ...(isOver && { interruption: null }),
   };
   await step.control.patchStatus(Machines, machine, patch).catch((error: unknown) => {
     if (!hasStatus(error, 404, 409)) throw error;

@@ -2,15 +2,17 @@ import { z } from "zod";
 import { ANNOTATION, instanceIdOf } from "../../api/names.ts";
 import type { Instance } from "../../drivers/contract.ts";
 import { Leases, type Node } from "../../kube/kinds.ts";
+import { describe } from "../../runtime/inbox.ts";
 import type { Step } from "../../runtime/step.ts";
 import { isControlPlaneNode, readControlPlane } from "../control-plane/facts.ts";
 import { hostsOf } from "../etcd/membership.ts";
 import { markForClearing } from "../machine/claim.ts";
+import { isDown } from "../machine/instance.ts";
 import { cloudOf } from "../shared/driver.ts";
 import { readHeartbeat } from "../shared/heartbeat.ts";
 import { jsonAnnotation } from "../shared/managed.ts";
 import { isNodeReady, nodesByInstance } from "../shared/nodes.ts";
-import { annotationOf, listed } from "../shared/objects.ts";
+import { annotationOf, inTurns, listed } from "../shared/objects.ts";
 
 const MIN_AGE_MS = 600_000;
 const SECOND_SIGHTING_MS = 300_000;
@@ -39,8 +41,9 @@ export interface OrphanPlan {
 }
 
 /**
- * A Ready Node may be all that is left of a cluster whose resources were lost, so its instance is never collected. Nor
- * is a control-plane host, even a stopped one: its disk may hold the last copy of etcd.
+ * A Ready Node may be all that is left of a cluster whose resources were lost, so its instance is never collected, even
+ * if a partition later silences it. Nor is a control-plane host, even a stopped one: its disk may hold the last copy of
+ * etcd.
  */
 export function planOrphans(
   { orphans, nodes, seen, reachableSince, memberHosts }: OrphanView,
@@ -53,7 +56,8 @@ export function planOrphans(
     const node = nodeOf(instance.providerID);
     if (node && annotationOf(node, ANNOTATION.retained)) continue;
     const isMember = instance.addresses?.some(({ address }) => memberHosts.includes(address));
-    if (isMember || (node && (isNodeReady(node) || isControlPlaneNode(node)))) {
+    const hasServed = seen[id] === 0 && !isDown(instance);
+    if (isMember || (node && (isNodeReady(node) || hasServed || isControlPlaneNode(node)))) {
       if (seen[id] !== 0) plan.report.push(instance);
       plan.seen[id] = 0;
       continue;
@@ -62,9 +66,9 @@ export function planOrphans(
     plan.seen[id] = since;
     const isCertain =
       now >= instance.launchedAt + MIN_AGE_MS && now >= Math.max(since, reachableSince) + SECOND_SIGHTING_MS;
-    if (isCertain && plan.terminate.length < MAX_PER_PASS) plan.terminate.push(instance);
+    if (isCertain) plan.terminate.push(instance);
   }
-  return plan;
+  return { ...plan, terminate: inTurns(plan.terminate, MAX_PER_PASS, now) };
 }
 
 /** Sightings are kept on the heartbeat's Lease, so a namespace that was emptied or restored starts counting afresh. */
@@ -98,7 +102,10 @@ export async function collectOrphans(step: Step, orphans: Instance[], nodes: Nod
     );
   for (const instance of plan.terminate) {
     await markForClearing(step, nodesByInstance(nodes)(instance.providerID));
-    await driver.deleteMachine({ providerID: instance.providerID, lastKnownState: instance.lastKnownState }, context);
-    tell("OrphanTerminated", [instance], "terminated an instance that has no Machine and no Ready Node");
+    const { providerID, lastKnownState } = instance;
+    await driver.deleteMachine({ providerID, lastKnownState }, context).then(
+      () => tell("OrphanTerminated", [instance], "terminated an instance that has no Machine and no Ready Node"),
+      (error: unknown) => tell("OrphanStuck", [instance], `cannot terminate an orphan (${describe(error)})`),
+    );
   }
 }

@@ -21,6 +21,8 @@ export interface MachineView extends Moment {
   launch?: LaunchStatus;
   /** Why the instance that it names is not its own. */
   impostor?: Explanation;
+  /** Why the provider has not taken its Ready Node into service. */
+  unadmitted?: Explanation & { needsAPerson?: boolean };
   /** What its way out is waiting for. */
   leaving?: Explanation & { needsAPerson?: boolean };
 }
@@ -41,7 +43,13 @@ interface Standing extends Explanation {
 /** A Machine's phase and conditions, derived from facts alone: nothing here depends on the phase before. */
 export function assess(view: MachineView): Assessment {
   const { machine, node, now } = view;
-  const joins = node !== undefined && isNodeReady(node) && !view.impostor && !isDead(machine) && !awaitsEtcd(machine);
+  const joins =
+    node !== undefined &&
+    isNodeReady(node) &&
+    !view.impostor &&
+    !view.unadmitted &&
+    !isDead(machine) &&
+    !awaitsEtcd(machine);
   const joinedAt = machine.status.joinedAt ?? (joins ? iso(now) : undefined);
   const standing = standingOf({ ...view, machine: { ...machine, status: { ...machine.status, joinedAt } } });
   const { phase, reason, message, more = [], changesAt } = standing;
@@ -65,7 +73,7 @@ export function assess(view: MachineView): Assessment {
 }
 
 function standingOf(view: MachineView): Standing {
-  const { machine, impostor, leaving, now, reachableSince } = view;
+  const { machine, impostor, unadmitted, leaving, now, reachableSince } = view;
   const instance = instanceIdOf(machine.spec.providerID ?? "");
   const { interruption } = machine.status;
 
@@ -87,6 +95,9 @@ function standingOf(view: MachineView): Standing {
     const { waiting, stalled } = explainLaunch(view.launch);
     return { phase: "Pending", ...waiting, stalled };
   }
+  // Its Node may run pods already, and another machine would fare no better, so this does not time out.
+  if (unadmitted)
+    return { phase: "Provisioning", ...unadmitted, stalled: unadmitted.needsAPerson ? unadmitted : undefined };
   if (!hasJoined(machine)) {
     const { creationTimeout } = machine.spec;
     const goal = awaitsEtcd(machine) ? "a Ready Node and an etcd voter" : "a Ready Node";

@@ -1,6 +1,7 @@
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { MachineLaunches } from "../../api/machine-launch.ts";
+import { MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
 import { NotOwnedError } from "../../drivers/contract.ts";
 import { asDriverError, REACTIONS } from "../../drivers/reactions.ts";
@@ -13,7 +14,7 @@ import type { Explanation } from "../shared/conditions.ts";
 import { cloudOf } from "../shared/driver.ts";
 import { hasJoined, isDead, isDoomed, launchedAt } from "../shared/facts.ts";
 import { findNode, isNodeReady } from "../shared/nodes.ts";
-import { annotationOf, isDeleting, labelOf, nameOf, release, timeOf } from "../shared/objects.ts";
+import { annotationOf, isDeleting, labelOf, nameOf, ownerOf, readOwner, release, timeOf } from "../shared/objects.ts";
 import { soon, toClass, toDeployment, toOwnerOf } from "../shared/targets.ts";
 import { callDriver, duplicateOf, isDown, lookAt, notOwned, type Tracked } from "./instance.ts";
 import { hookWait, vacate, type Wait } from "./vacate.ts";
@@ -33,6 +34,13 @@ export async function remove(step: Step, tracked: Tracked, node: Node | undefine
     return leaveAlone(step, machine, {
       reason: "Retained",
       message: "its owner was deleted, and retains its instances",
+    });
+  }
+
+  if (await isRestoredWithoutOwner(step, machine)) {
+    return leaveAlone(step, machine, {
+      reason: "RestoredWithoutOwner",
+      message: "the Machine is a restored copy, and was deleted because the set that it names no longer exists",
     });
   }
 
@@ -75,6 +83,13 @@ async function isRetained(step: Step, machine: Machine): Promise<boolean> {
     isDeleting(deployment) &&
     timeOf(deployment.metadata.deletionTimestamp) <= timeOf(machine.metadata.deletionTimestamp)
   );
+}
+
+/** A restore gives every object a new UID, so the garbage collector deletes whatever still names its old owner. */
+async function isRestoredWithoutOwner(step: Step, machine: Machine): Promise<boolean> {
+  const isOriginal = annotationOf(machine, ANNOTATION.boundTo) === machine.metadata.uid;
+  if (isOriginal || !ownerOf(machine, MachineSets) || machine.status.deletion?.drainStartedAt) return false;
+  return !(await readOwner(step.control, machine, MachineSets));
 }
 
 function leaveAlone(step: Step, machine: Machine, { reason, message }: Explanation): undefined {

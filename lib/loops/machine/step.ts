@@ -1,6 +1,8 @@
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
+import { DriverError } from "../../drivers/contract.ts";
+import { REACTIONS } from "../../drivers/reactions.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import { awaitsEtcd } from "../control-plane/facts.ts";
@@ -16,6 +18,7 @@ import {
   isDeleting,
   isHeld,
   isPaused,
+  isReleased,
   labelOf,
   nameOf,
   readOwner,
@@ -38,7 +41,7 @@ const LARGE_SET = 100;
 const LARGE_SET_POLL_MS = 5000;
 
 export const isLeftAlone = (machine: Machine): boolean =>
-  (isPaused(machine) && !isDoomed(machine)) || (isDeleting(machine) && !isHeld(machine));
+  isReleased(machine) || (isPaused(machine) && !isDoomed(machine)) || (isDeleting(machine) && !isHeld(machine));
 
 export async function machineStep(step: Step, name: string): Promise<Outcome> {
   if (name.startsWith(NODE_PREFIX)) return claimNode(step, name.slice(NODE_PREFIX.length));
@@ -53,21 +56,25 @@ export async function machineStep(step: Step, name: string): Promise<Outcome> {
   const replicas = set && !isDeleting(set) ? set.spec.replicas : 0;
 
   let leaving: Wait | undefined;
+  let unadmitted: Wait | undefined;
   let impostor: Explanation | undefined;
   if (isDeleting(tracked.machine)) {
     leaving = await remove(step, tracked, node);
     if (!leaving) return letGo(step, tracked.machine, replicas).then(() => DONE);
   } else {
     impostor = await impostorOf(step, tracked.machine, node);
-    if (node && !impostor) leaving = await tend(step, tracked, node);
+    if (node && !impostor) {
+      leaving = await tend(step, tracked, node);
+      unadmitted = await admit(step, tracked, node);
+    }
   }
 
   const { machine } = tracked;
   const launch = setNameOf(machine) ? set?.status.launch : machine.status.launch;
-  const { status, changesAt } = await assessInTime(step, { machine, node, launch, impostor, leaving });
+  const { status, changesAt } = await assessInTime(step, { machine, node, launch, impostor, unadmitted, leaving });
   const written = await writeStatus(step, Machines, machine, status);
   tellOthers(step, machine, written, set);
-  if (!leaving) return { at: changesAt };
+  if (!leaving) return { at: changesAt, every: unadmitted?.every };
   return {
     at: leaving.at,
     every: leaving.every && Math.max(leaving.every, replicas > LARGE_SET ? LARGE_SET_POLL_MS : 0),
@@ -121,13 +128,25 @@ async function tend(step: Step, tracked: Tracked, node: Node): Promise<Wait | un
 
   const patch = nodePatchFor(machine, node, false);
   if (patch) await step.workload.patch(Nodes, node, patch);
+  return undefined;
+}
+
+/** Tells the provider that a new Node serves, as load balancers need. Resolves to why that failed, if it did. */
+async function admit(step: Step, tracked: Tracked, node: Node): Promise<Wait | undefined> {
+  const { machine } = tracked;
   const { driver, context } = cloudOf(step);
   const joined = driver.machineJoined?.bind(driver);
-  if (joined && !hasJoined(machine) && isNodeReady(node) && !awaitsEtcd(machine)) {
-    step.log.info("node joined", { node: nameOf(node) });
+  if (!joined || hasJoined(machine) || isDoomed(machine) || !isNodeReady(node) || awaitsEtcd(machine)) return undefined;
+  step.log.info("node joined", { node: nameOf(node) });
+  try {
     await callDriver(step, tracked, (request) => joined(request, context));
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof DriverError)) throw error;
+    const needsAPerson = REACTIONS[error.code] === "Refused";
+    const message = `the Node is Ready, but the provider cannot put it into service: ${error.message}`;
+    return { reason: "NotInService", message, needsAPerson, every: needsAPerson ? undefined : 5000 };
   }
-  return undefined;
 }
 
 /** The heartbeat is read only where a timeout could depend on it. */

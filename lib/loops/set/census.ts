@@ -47,6 +47,8 @@ export interface Census {
   /** The members that a scale-down to `spec.replicas` removes, and those that stay. */
   surplus: Machine[];
   keepers: Machine[];
+  /** The lower, the sooner a member goes at a scale-down. */
+  worthOf(machine: Machine): number;
 }
 
 export function censusOf(set: MachineSet, machines: Machine[], now: number): Census {
@@ -68,7 +70,11 @@ export function censusOf(set: MachineSet, machines: Machine[], now: number): Cen
   const takesAPlace = ({ reason, replaces = "" }: Reservation): boolean =>
     !isVoluntary(reason) || !standing.has(replaces);
 
-  const surplus = victimsOf(members, members.length - set.spec.replicas, set.spec.minReadySeconds, now);
+  // A trial's pair takes one place, so a mark on either gives that place up.
+  const markedPlaces = new Set(trials.filter(({ successor }) => isMarked(successor)).map((each) => each.predecessor));
+  const worthOf = (machine: Machine): number =>
+    markedPlaces.has(machine) ? MARKED : ownWorthOf(machine, set.spec.minReadySeconds, now);
+  const surplus = victimsOf(members, members.length - set.spec.replicas, worthOf);
   const going = new Set(surplus);
   return {
     leaving: machines.filter(isLeaving),
@@ -79,11 +85,14 @@ export function censusOf(set: MachineSet, machines: Machine[], now: number): Cen
     size: members.length + reserved.filter(takesAPlace).length,
     surplus,
     keepers: members.filter((machine) => !going.has(machine)),
+    worthOf,
   };
 }
 
-/** The lower, the sooner it goes at a scale-down. */
-export function worthOf(machine: Machine, minReadySeconds: number, now: number): number {
+/** The worth of a machine that is marked to go first. */
+export const MARKED = 0;
+
+function ownWorthOf(machine: Machine, minReadySeconds: number, now: number): number {
   const faults = [
     isMarked(machine),
     hasFailedToJoin(machine),
@@ -98,9 +107,9 @@ export function worthOf(machine: Machine, minReadySeconds: number, now: number):
 }
 
 /** The marked, then the least healthy; among equals, from the fullest zone; and there, the oldest. None that is paused. */
-export function victimsOf(members: Machine[], count: number, minReadySeconds: number, now: number): Machine[] {
+export function victimsOf(members: Machine[], count: number, worthOf: Census["worthOf"]): Machine[] {
   if (count <= 0) return [];
-  const ranked = members.map((machine) => ({ machine, worth: worthOf(machine, minReadySeconds, now) }));
+  const ranked = members.map((machine) => ({ machine, worth: worthOf(machine) }));
   type Ranked = (typeof ranked)[number];
   const byAge = ({ machine: a }: Ranked, { machine: b }: Ranked): number =>
     createdAt(a) - createdAt(b) || launchedAt(a) - launchedAt(b) || (nameOf(a) < nameOf(b) ? -1 : 1);

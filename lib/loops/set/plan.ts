@@ -6,7 +6,7 @@ import type { MachineSet, ReplaceReason, Reservation } from "../../api/machine-s
 import { LABEL } from "../../api/names.ts";
 import { isRecent, isSamePool } from "../launch/placement.ts";
 import type { Explanation } from "../shared/conditions.ts";
-import { availableAt, hasFailedToJoin, hasJoined, isBound, isWarned, zoneOf } from "../shared/facts.ts";
+import { availableAt, hasFailedToJoin, hasJoined, isBound, isDoomed, isWarned, zoneOf } from "../shared/facts.ts";
 import { isDeleting, isPaused, labelOf, nameOf, nextOf, ownerOf, timeOf } from "../shared/objects.ts";
 import { type Census, censusOf, predecessorNameOf, reasonOf } from "./census.ts";
 import { loserOf, planRenewals, withinMinimum } from "./renewals.ts";
@@ -51,6 +51,7 @@ export function planSet(view: SetView): SetPlan {
   const onTrial = new Set(census.trials.map(({ predecessor }) => predecessor));
   const losers = census.trials.flatMap((trial) => {
     if (scaledAway.has(trial.predecessor)) return [trial.successor];
+    if (isHalted && reasonOf(trial.successor) !== "Advised" && !isDoomed(trial.successor)) return [];
     return repairs.repair.includes(trial.predecessor) ? [trial.predecessor] : (loserOf(trial, view) ?? []);
   });
 

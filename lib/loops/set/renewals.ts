@@ -10,6 +10,7 @@ import {
   isBound,
   isDoomed,
   isFallback,
+  isPressing,
   isUnhealthy,
   launchedAt,
 } from "../shared/facts.ts";
@@ -20,8 +21,6 @@ import { joinRetryAt } from "./repairs.ts";
 import { fleetSizeOf, policyOf, type SetView } from "./view.ts";
 
 const MAX_SPOT_RETRY_MS = 300_000;
-/** A retirement this near does not wait for a rollout to reach its machine. */
-const PRESSING_MS = 3_600_000;
 
 export interface Renewal {
   machine: Machine;
@@ -34,12 +33,16 @@ export function loserOf({ predecessor, successor }: Trial, { set, now }: SetView
     reasonOf(successor) === "ReturnToSpot" &&
     !isBound(successor) &&
     timeOf(set.status.launch?.noSpotAt) >= createdAt(successor);
-  if (foundNoSpot || isDoomed(successor) || (isUnhealthy(successor) && !isUnhealthy(predecessor))) return successor;
+  // It would hold the surge that the rollout needs, and the new template may be the cure.
+  const blocksRollout =
+    isFlagged(set, ANNOTATION.superseded) &&
+    set.status.launch?.error !== undefined &&
+    !isBound(successor) &&
+    !isPressing(predecessor, now);
+  if (foundNoSpot || blocksRollout || isDoomed(successor) || (isUnhealthy(successor) && !isUnhealthy(predecessor)))
+    return successor;
   return isAvailable(successor, set.spec.minReadySeconds, now) && !isPaused(predecessor) ? predecessor : undefined;
 }
-
-const isPressing = ({ status: { interruption } }: Machine, now: number): boolean =>
-  interruption?.kind === "Retirement" && timeOf(interruption.deadline) < now + PRESSING_MS;
 
 /**
  * Those of the relieved machines that may go without taking the fleet below its minimum. While it is short for other
@@ -90,20 +93,20 @@ export function planRenewals(view: SetView, census: Census, isHalted: boolean): 
   const ownTrials = census.trials.length + census.reserved.filter(({ reason }) => isVoluntary(reason)).length;
   const room = roomOf(view, census, surge);
   const due = candidates.filter((each) => each.at <= now && (each.reason === "Advised" || window?.isOpen));
-  if (room !== "Rolling") return { start: due.slice(0, Math.max(0, room)), at };
+  if (room > 0) return { start: due.slice(0, room), at };
   const draining = census.leaving.filter((machine) => isAdvised(machine)).length;
   const pressing = due.filter(({ machine }) => isPressing(machine, now));
   return { start: pressing.slice(0, Math.max(0, 1 - ownTrials - draining)), at };
 }
 
-/** How many more machines the surge allows. A machine that drains by choice still counts; a warned or dead one does not. */
-function roomOf(view: SetView, census: Census, surge: number): number | "Rolling" {
+/** How many more machines the surge allows: none in a rollout. A machine that drains by choice counts; a doomed one does not. */
+function roomOf(view: SetView, census: Census, surge: number): number {
   const { set, deployment, machines, siblings } = view;
   const isRolling =
     deployment !== undefined &&
     (deployment.status.observedGeneration !== deployment.metadata.generation ||
       (siblings.length > 0 && deployment.spec.strategy.type !== "OnDelete" && !holding(deployment, "RolloutHeld")));
-  if (isRolling || (deployment && isFlagged(set, ANNOTATION.superseded))) return "Rolling";
+  if (isRolling || (deployment && isFlagged(set, ANNOTATION.superseded))) return 0;
 
   const unfilled = Math.max(0, set.spec.replicas - census.size);
   const counted = [...machines, ...siblings].filter((machine) => !isDoomed(machine));

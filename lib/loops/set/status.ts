@@ -15,7 +15,8 @@ export function statusOf(view: SetView, plan: SetPlan): MachineSet["status"] {
   const counts = countsOf(machines, set.spec, now);
   const wanted = set.spec.replicas;
 
-  const launch = census.members.some((machine) => !isBound(machine)) ? explainLaunch(set.status.launch) : undefined;
+  const wantedMachines = [...census.members, ...census.trials.map(({ successor }) => successor)];
+  const launch = wantedMachines.some((machine) => !isBound(machine)) ? explainLaunch(set.status.launch) : undefined;
   const keepsFailing = joinFailures && (joinFailures.count > 1 || census.members.some(hasFailedToJoin));
   const stalled =
     unknownProvider(providerOf(set.spec.template.spec), providers) ??

@@ -39,6 +39,12 @@ export function isAdvised(machine: Machine): boolean {
   return kind !== undefined && !isDoomed(machine) && heeds(machine, kind);
 }
 
+const PRESSING_MS = 3_600_000;
+
+/** Its retirement is so near that its replacement waits for neither a rollout nor the surge. */
+export const isPressing = ({ status: { interruption } }: Machine, now: number): boolean =>
+  interruption?.kind === "Retirement" && timeOf(interruption.deadline) < now + PRESSING_MS;
+
 export const isReady = (machine: Machine): boolean =>
   holding(machine, "Ready") !== undefined && !isDoomed(machine) && !isDeleting(machine);
 

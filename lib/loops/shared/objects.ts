@@ -117,3 +117,9 @@ export const some = <T>(items: T[]): T[] | undefined => (items.length > 0 ? item
 export function listed(items: string[]): string {
   return items.slice(0, 3).join(", ") + (items.length > 3 ? ` and ${items.length - 3} more` : "");
 }
+
+/** At most `count` of them, and others each minute, so that those that always fail do not keep the rest waiting. */
+export function inTurns<T>(items: T[], count: number, now: number): T[] {
+  const from = (Math.floor(now / 60_000) * count) % Math.max(1, items.length);
+  return [...items.slice(from), ...items.slice(0, from)].slice(0, count);
+}

@@ -47,6 +47,10 @@ export function checkBindings({ aws, cluster, now, violate }: Observer): Ledger 
     if (byDrover && !before?.spec.providerID) pair(machine.metadata, providerID);
     // A user may write any providerID. That does not take the instance from the Machine that has it.
     const holder = holders.get(id);
+    // Nor does restoring a copy of one that was forced away, with an owner that is no more.
+    const [owner] = machine.metadata.ownerReferences ?? [];
+    const isOwnerless = owner?.kind === "MachineSet" && cluster.sets.get(owner.name)?.metadata.uid !== owner.uid;
+    if (holder && holder.machine.metadata.uid !== uid && isOwnerless) return;
     if (holder && holder.goneAt === undefined && holder.machine.metadata.uid !== uid) return;
     holders.set(id, { machine, goneAt: isGone ? now() : undefined });
   });

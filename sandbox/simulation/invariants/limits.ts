@@ -85,6 +85,9 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     for (const { machine, isGone, isRepaired, takenUnder } of fleet.members.values()) {
       const instance = instanceOf(machine);
       if (isGone || isRepaired || (instance && (!isUp(instance) || instance.warning))) continue;
+      // A retirement within the hour is as good as a warning.
+      const { kind, deadline = "" } = machine.status.interruption ?? {};
+      if (kind === "Retirement" && Date.parse(deadline) < now() + 3_600_000) continue;
       // A person who deletes a set has deleted its machines.
       if (fleet.sets.get(machine.metadata.ownerReferences?.[0]?.uid ?? "")?.metadata.deletionTimestamp) continue;
       if (machine.metadata.deletionTimestamp && machine.metadata.labels?.[LABEL.set] === regrows) continue;

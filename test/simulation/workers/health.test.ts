@@ -1,5 +1,15 @@
 import { expect, test } from "vitest";
-import { conditionOf, images, machine, machineClass, namesOf, simulate, simulateWorkers } from "../support/index.ts";
+import {
+  awsError,
+  conditionOf,
+  images,
+  machine,
+  machineClass,
+  machineDeployment,
+  namesOf,
+  simulate,
+  simulateWorkers,
+} from "../support/index.ts";
 
 const ids = (cluster) => cluster.instances().map(({ id }) => id);
 const template = (spec) => ({ template: { spec } });
@@ -134,4 +144,22 @@ test("a maxUnhealthy of 100% holds no repair back, though a surge has made more 
   for (const instance of hung) cluster.hang(instance, { atOnce: true });
   await sim.until(() => hung.every(({ state }) => state === "terminated"));
   await sim.converge();
+});
+
+test("a Node that its target group refuses says so, is not replaced, and serves once it is let in", async () => {
+  const { sim, cluster } = await simulate();
+  const allow = sim.intercept(async ({ label }, proceed) =>
+    label.endsWith(":RegisterTargets") ? Promise.reject(awsError("AccessDenied", "not this group")) : proceed(),
+  );
+  const targetGroups = [{ type: "ARN", arn: sim.ec2.seeded().targetGroupArn }];
+  cluster.apply(machineClass({ providerSpec: { targetGroups } }), machineDeployment({ replicas: 1 }));
+  await sim.run("25m");
+  expect(conditionOf(cluster.machines.list()[0], "Stalled")).toMatchObject({
+    status: "True",
+    reason: "NotInService",
+    message: expect.stringContaining("not this group"),
+  });
+  allow();
+  await sim.converge("2m");
+  expect(sim.ec2.instances()).toHaveLength(1);
 });

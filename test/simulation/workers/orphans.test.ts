@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { home, images, namesOf, simulate, simulateWorkers } from "../support/index.ts";
+import { awsError, home, images, namesOf, simulate, simulateWorkers } from "../support/index.ts";
 
 const ids = (cluster) => cluster.instances().map(({ id }) => id);
 const orphanIn = ({ sim, cluster }, tags = {}) =>
@@ -57,6 +57,50 @@ test("an emptied namespace destroys nothing: instances with Ready Nodes are only
 
   sim.ec2.terminate(before[0]);
   await sim.until(() => cluster.nodes.list().length === 2, "5m");
+});
+
+test("nor does a partition after it, until a person deletes a Node", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  const before = ids(cluster);
+  emptyNamespace(cluster);
+  await sim.run("11m");
+  for (const id of before) cluster.hang(id, { atOnce: true });
+  await sim.run("10m");
+  expect(ids(cluster)).toEqual(before);
+
+  cluster.nodes.delete(cluster.nodeOf(before[0]).metadata.name);
+  await sim.run("8m");
+  expect(ids(cluster)).toEqual(before.slice(1));
+});
+
+test("a restore whose objects name their old owners destroys nothing", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  const before = ids(cluster);
+  const dump = [cluster.deployments, cluster.sets, cluster.machines].map((kind) => [kind, kind.list()]);
+  emptyNamespace(cluster);
+  await sim.run("1m");
+  for (const [kind, objects] of dump) {
+    for (const { status: _, metadata, ...rest } of objects) {
+      kind.create({ ...rest, metadata: { ...metadata, uid: undefined, resourceVersion: undefined } });
+    }
+  }
+  await sim.run("20m");
+  expect(ids(cluster)).toEqual(expect.arrayContaining(before));
+  expect(cluster.events("RestoredWithoutOwner")).toHaveLength(3);
+  expect(cluster.events("OrphanSpared")).not.toEqual([]);
+});
+
+test("orphans that cannot be terminated are reported, and hold up no other", async () => {
+  const world = await simulateWorkers({ deployment: { replicas: 1 } });
+  const { sim, cluster } = world;
+  const orphans = Array.from({ length: 7 }, () => orphanIn(world));
+  const guarded = orphans.slice(0, 6).map(({ id }) => id);
+  sim.intercept(async (call, proceed) => {
+    const isRefused = call.label === "ec2:TerminateInstances" && guarded.includes(call.aws.input.InstanceIds[0]);
+    return isRefused ? Promise.reject(awsError("OperationNotPermitted", "termination protection")) : proceed();
+  });
+  await sim.until(() => orphans[6].ended, "15m");
+  expect(cluster.events("OrphanStuck")[0].message).toContain("termination protection");
 });
 
 test("a failed page of the instance list ends the pass, and harms nothing", async () => {
