@@ -35,7 +35,7 @@ export interface Stage {
   settled(replicas: number, quietMs: number): Promise<void>;
 }
 
-const LONGEST_WAIT_MS = 600_000;
+const LONGEST_WAIT_MS = 180_000;
 
 export async function until(what: string, isDone: () => unknown, everyMs = 20): Promise<void> {
   const deadline = Date.now() + LONGEST_WAIT_MS;

@@ -83,8 +83,11 @@ async function claimOne(session: Session, request: CreateRequest<Spec>): Promise
     return { member, claim: own };
   }
 
+  // A launch time is in whole seconds, so a start within the second of the last could not be told from it.
   const freeAt = ({ id, startedAt }: Member): number =>
-    claims.has(id) ? (claims.get(id)?.releasedAt ?? Number.POSITIVE_INFINITY) + config.restSeconds * 1000 : startedAt;
+    claims.has(id)
+      ? (claims.get(id)?.releasedAt ?? Number.POSITIVE_INFINITY) + config.restSeconds * 1000
+      : startedAt + 1000;
   const free = members
     .filter((each) => each.state === "stopped" && freeAt(each) <= session.now() && (zones?.includes(each.zone) ?? true))
     .sort((a, b) => freeAt(a) - freeAt(b) || a.id.localeCompare(b.id));

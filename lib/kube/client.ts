@@ -28,7 +28,7 @@ export interface Kube {
   /** The same server in another namespace, or in all of them. */
   in(namespace: string | undefined): Kube;
   get<T extends KubeObject>(kind: Kind<T>, name: string): Promise<T | undefined>;
-  /** Complete and current, or it rejects. */
+  /** Complete, and current unless it is `cached`; or it rejects. */
   list<T extends KubeObject>(kind: Kind<T>, selection?: Selection): Promise<T[]>;
   /** As `list`, a page at a time. Resolves to the resourceVersion to watch from. */
   scan<T extends KubeObject>(kind: Kind<T>, selection: Selection, visit: (object: T) => void): Promise<string>;

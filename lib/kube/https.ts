@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { Agent, request as httpsRequest } from "node:https";
+import { createSecureContext } from "node:tls";
 import { HttpsProxyAgent } from "hpagent";
 import type { KubeConnection, KubeRequest, KubeResponse, KubeTransport } from "./transport.ts";
 
@@ -9,9 +10,8 @@ const MAX_IDLE_MS = 30_000;
 export function httpsTransport(connection: KubeConnection): KubeTransport {
   const server = connection.server.replace(/\/+$/, "");
   const tls = {
-    ca: connection.ca,
-    cert: connection.cert,
-    key: connection.key,
+    // Given the certificates themselves, Node would parse them again for every connection.
+    secureContext: createSecureContext({ ca: connection.ca, cert: connection.cert, key: connection.key }),
     rejectUnauthorized: !connection.insecureSkipTlsVerify,
     ...(connection.tlsServerName ? { servername: connection.tlsServerName } : {}),
   };

@@ -4,6 +4,11 @@ export interface Selection {
   /** A value to equal, `true` for a label that exists, or `false` for one that does not. */
   labels?: Record<string, string | boolean>;
   fields?: Record<string, string>;
+  /**
+   * Reads the API server's cache, which may be behind: finding nothing there proves nothing. Where etcd is too old to
+   * vouch for that cache, every other list reads all the objects of its kind, however few it selects.
+   */
+  cached?: boolean;
 }
 
 type Place = Pick<Kind, "apiVersion" | "plural" | "namespaced">;
@@ -19,10 +24,11 @@ export function objectPath(kind: Place, namespace: string | undefined, name: str
   return `${collectionPath(kind, namespace)}/${encodeURIComponent(name)}`;
 }
 
-export function queryOf({ labels, fields }: Selection, more: Record<string, string | undefined>): string {
+export function queryOf({ labels, fields, cached }: Selection, more: Record<string, string | undefined>): string {
   const parameters = {
     labelSelector: labels && Object.entries(labels).map(labelTerm).join(","),
     fieldSelector: fields && Object.entries(fields).map(fieldTerm).join(","),
+    resourceVersion: cached && !more.continue ? "0" : undefined,
     ...more,
   };
   return Object.entries(parameters)

@@ -1,15 +1,20 @@
 import pMap from "p-map";
 import type { Cluster } from "../api/cluster.ts";
 import { labelValue } from "../api/common.ts";
-import { type Machine, Machines, providerOf } from "../api/machine.ts";
-import { instanceIdOf, LABEL } from "../api/names.ts";
+import { type Machine, providerOf } from "../api/machine.ts";
+import { instanceIdOf } from "../api/names.ts";
 import type { Notice } from "../drivers/contract.ts";
 import { messagesFor, publish } from "../runtime/effects.ts";
 import type { Host } from "../runtime/host.ts";
 import { noEffects, openStep, type Step } from "../runtime/step.ts";
 import { loopsOf } from "./selection.ts";
+import { machinesLabelled } from "./shared/nodes.ts";
 import { recordNotice } from "./shared/notice.ts";
-import { PARALLEL } from "./shared/objects.ts";
+
+/** This many notices for one cluster in one batch are a storm. */
+const MANY = 5;
+/** A storm starts many cold processes at once, and each new connection costs the API server a handshake. */
+const FEW_CONNECTIONS = { concurrency: 3 };
 
 /** Takes a provider's notices to one cluster's Machines. Those that name no Machine are handed back. */
 export async function reportNotices(
@@ -24,9 +29,11 @@ export async function reportNotices(
   const unmatched: Notice[] = [];
   await forEach({ host, cluster, provider, signal }, notices, async (step, notice) => {
     step.wake(...loops.flatMap((loop) => loop.onNotice?.(notice, provider) ?? []));
-    const machines = hasMachines ? await machinesOf(step, provider, notice.instanceId) : [];
+    // Every deletion ends with a termination whose Machine has gone, and the inventory finds one that is missed.
+    const isSure = notice.kind !== "Terminated";
+    const machines = hasMachines ? await machinesOf(step, provider, notice.instanceId, isSure) : [];
     if (machines.length === 0) unmatched.push(notice);
-    for (const machine of machines) await recordNotice(step, machine, notice);
+    for (const machine of machines) await recordNotice(step, machine, notice, notices.length >= MANY);
   });
   return { unmatched };
 }
@@ -47,9 +54,9 @@ export function reportCommandsEnded(
   });
 }
 
-async function machinesOf(step: Step, provider: string, instanceId: string): Promise<Machine[]> {
+async function machinesOf(step: Step, provider: string, instanceId: string, isSure = true): Promise<Machine[]> {
   if (instanceId === "" || !labelValue.safeParse(instanceId).success) return [];
-  const labelled = await step.control.list(Machines, { labels: { [LABEL.instanceId]: instanceId } });
+  const labelled = await machinesLabelled(step.control, instanceId, isSure);
   return labelled.filter(
     ({ spec }) => providerOf(spec) === provider && instanceIdOf(spec.providerID ?? "") === instanceId,
   );
@@ -65,7 +72,7 @@ async function forEach<T>(
   const effects = noEffects();
   const step = openStep({ host, cluster, signal, effects, logFields: { cluster: cluster.name, provider } });
   const failures: unknown[] = [];
-  await pMap(items, (item) => deliver(step, item).catch((error: unknown) => failures.push(error)), PARALLEL);
+  await pMap(items, (item) => deliver(step, item).catch((error: unknown) => failures.push(error)), FEW_CONNECTIONS);
   const wakes = messagesFor(host, cluster, loopsOf(cluster), effects.wakes);
   if (wakes.length > 0) await host.send(wakes);
   await publish(host, cluster, effects);

@@ -6,6 +6,7 @@ import type { Host, Outgoing } from "./host.ts";
 import { describe } from "./inbox.ts";
 import { groupOf, wakeMessage } from "./keys.ts";
 import { loopFor, type Runnable, type Wake } from "./loop.ts";
+import { createPacer } from "./pacing.ts";
 import { type Effects, noEffects, openStep, type Report } from "./step.ts";
 import { slotAfter, timerFor } from "./timers.ts";
 
@@ -25,7 +26,9 @@ export function messagesFor(
   const now = host.clock.now();
   const because = cause ?? randomHex(host, 12);
   const messages = new Map<string, Outgoing>();
-  for (const { slotMs, at, ...target } of wakes) {
+  const pace = createPacer();
+  for (const wake of wakes) {
+    const { slotMs, at, ...target } = pace(wake, now);
     if (!loopFor(target, cluster, loops)) continue;
     const key = { ...target, cluster: cluster.name };
     const group = groupOf(key);
@@ -40,10 +43,12 @@ export function messagesFor(
 export async function publish(host: Host, cluster: Cluster, { reports, announcements }: Effects): Promise<void> {
   if (reports.length + announcements.length === 0) return;
   const logFields = { cluster: cluster.name };
+  // A few Events are not worth a connection each.
+  const concurrency = reports.length > 10 ? 10 : 3;
   await withDeadline(host.clock, PUBLISH_MS, async (signal) => {
     const { control } = openStep({ host, cluster, signal, effects: noEffects(), logFields });
     await Promise.all([
-      pMap(reports, (report) => control.create(Events, eventOf(report, host.clock.now())), { concurrency: 10 }),
+      pMap(reports, (report) => control.create(Events, eventOf(report, host.clock.now())), { concurrency }),
       announcements.length > 0 && host.announce(announcements),
     ]);
   }).catch((error: unknown) => host.log.warn("cannot publish events", { ...logFields, error: describe(error) }));

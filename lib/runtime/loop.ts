@@ -11,6 +11,8 @@ export interface Wake extends Target {
   slotMs?: number;
   /** Waits for this moment instead, in epoch milliseconds and within 15 minutes. */
   at?: number;
+  /** One of possibly thousands, none of them urgent: past a burst, it waits its turn. */
+  isPaced?: boolean;
 }
 
 export type Change = "Added" | "Changed" | "Deleted";

@@ -10,6 +10,7 @@ import type { Host, Outgoing } from "./host.ts";
 import { describe, type Incoming, readBatch } from "./inbox.ts";
 import { digest } from "./keys.ts";
 import type { Change, Interest, LoopsOf, Runnable } from "./loop.ts";
+import { createPacer } from "./pacing.ts";
 import { controlOf } from "./step.ts";
 import { slotAfter } from "./timers.ts";
 
@@ -75,6 +76,7 @@ async function relayCluster(
     const servers = { control: await controlOf(host, cluster), workload: cluster };
     const watches = byWatch(loops);
     const listed = new Set<Interest>();
+    const pace = createPacer();
     if (watches.length === 0) host.log.info("watching", { cluster: name });
 
     for (const interests of watches) {
@@ -90,7 +92,9 @@ async function relayCluster(
         onObject(type, object) {
           const changes = changesOf(object, type === "DELETED");
           if (type === "LISTED" && !listed.has(first)) return;
-          const wakes = changes.flatMap(([interest, change]) => interest.wakes(object, change, cluster));
+          const wakes = changes
+            .flatMap(([interest, change]) => interest.wakes(object, change, cluster))
+            .map((wake) => pace(wake, host.clock.now()));
           // Two relays that overlap see the same version, and so send the same wake-up.
           send(messagesFor(host, cluster, loops, wakes, `${object.metadata.uid} ${object.metadata.resourceVersion}`));
         },

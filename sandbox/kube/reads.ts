@@ -20,10 +20,11 @@ export function createLister(store: Store): (call: Call) => string {
     const { resource, namespace, query } = call;
     const now = store.clock.now();
     const token = query.get("continue");
+    const list = query.get("resourceVersion") === "0" ? store.listCached : store.list;
     const listing = token
       ? unread.get(token)
       : {
-          items: store.list(resource, namespace).filter(filterOf(resource, query)),
+          items: list(resource, namespace).filter(filterOf(resource, query)),
           version: store.version(),
           until: now + TOKEN_LIFE_MS,
         };

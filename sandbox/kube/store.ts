@@ -25,6 +25,9 @@ export interface Store {
   get(resource: Resource, namespace: string | undefined, name: string): ApiObject | undefined;
   /** In key order. */
   list(resource: Resource, namespace?: string): readonly ApiObject[];
+  /** As the watch cache has them, which is `cacheLagMs` behind. */
+  listCached(resource: Resource, namespace?: string): readonly ApiObject[];
+  cacheLagMs: number;
   put(resource: Resource, object: ApiObject, cause: Cause): ApiObject;
   remove(resource: Resource, object: ApiObject, cause: Cause): ApiObject;
   /** The changes after a version, or undefined once some of them are compacted away. */
@@ -67,8 +70,9 @@ export function createStore(clock: Clock, uidPrefix: string): Store {
     return object;
   }
 
-  return {
+  const store: Store = {
     clock,
+    cacheLagMs: 5,
     version: () => version,
     newUid: () => `${uidPrefix}-0000-4000-8000-${(++uids).toString(16).padStart(12, "0")}`,
     get: (resource, namespace, name) => tables.get(resource)?.objects.get(keyOf(resource, namespace, name)),
@@ -78,6 +82,17 @@ export function createStore(clock: Clock, uidPrefix: string): Store {
       table.sorted ??= [...table.objects.keys()].sort().flatMap((key) => table.objects.get(key) ?? []);
       if (namespace === undefined || !resource.namespaced) return table.sorted;
       return table.sorted.filter((object) => object.metadata.namespace === namespace);
+    },
+    listCached(resource, namespace) {
+      const since = clock.now() - store.cacheLagMs;
+      const unseen = history
+        .slice(history.findLastIndex(({ at }) => at <= since) + 1)
+        .filter((change) => change.resource === resource)
+        .filter(({ object }) => namespace === undefined || object.metadata.namespace === namespace);
+      if (unseen.length === 0) return store.list(resource, namespace);
+      const before = new Map(unseen.toReversed().map(({ object, previous }) => [object.metadata.uid, previous]));
+      const untouched = store.list(resource, namespace).filter(({ metadata }) => !before.has(metadata.uid));
+      return [...untouched, ...[...before.values()].filter((object) => object !== undefined)];
     },
     put: (resource, object, cause) => write(resource, object, cause, false),
     remove: (resource, object, cause) => write(resource, object, cause, true),
@@ -92,4 +107,5 @@ export function createStore(clock: Clock, uidPrefix: string): Store {
       return () => listeners.delete(listener);
     },
   };
+  return store;
 }

@@ -5,9 +5,9 @@ import { PutParameterCommand, SSMClient } from "@aws-sdk/client-ssm";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { createAwsDriver } from "../../lib/drivers/aws/index.ts";
 import { NotOwnedError } from "../../lib/drivers/contract.ts";
+import { startMoto } from "../../sandbox/emulator/moto.ts";
 import { motoCommand } from "../../sandbox/tools/index.ts";
 import { toolOrSkip } from "../cluster/support/index.ts";
-import { startMoto } from "./moto.ts";
 
 const command = await toolOrSkip(motoCommand);
 

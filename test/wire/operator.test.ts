@@ -10,6 +10,7 @@ import { parse } from "yaml";
 import { synthesize } from "../../infra/synthesize.ts";
 import { manifestsFor } from "../../lib/cli/manifests.ts";
 import { accountAt, connectTo, REGION } from "../../sandbox/emulator/account.ts";
+import { startMoto } from "../../sandbox/emulator/moto.ts";
 import { configFor } from "../../sandbox/live/config.ts";
 import { motoCommand } from "../../sandbox/tools/index.ts";
 import { readStacks } from "../../sandbox/world/index.ts";
@@ -17,7 +18,6 @@ import { instanceOf, isReady, nameOf, pool } from "../cluster/support/fleet.ts";
 import { eventually, startSandboxProcess, toolOrSkip, tools } from "../cluster/support/index.ts";
 import { drover, startScript } from "../cluster/support/processes.ts";
 import { run } from "../unit/cli/support.ts";
-import { startMoto } from "./moto.ts";
 
 const motoProgram = await toolOrSkip(motoCommand);
 const fixture = (name) => `test/fixtures/import/${name}.yaml`;

@@ -2,13 +2,13 @@ import { readFileSync } from "node:fs";
 import { DescribeInstancesCommand, DescribeSecurityGroupsCommand, EC2Client } from "@aws-sdk/client-ec2";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { connectTo } from "../../sandbox/emulator/account.ts";
+import { startMoto } from "../../sandbox/emulator/moto.ts";
 import { motoCommand, node24Path } from "../../sandbox/tools/index.ts";
 import { example, instanceOf, machinesOf, nameOf, settled } from "../cluster/support/fleet.ts";
 import { eventually, startSandboxProcess, toolOrSkip, tools } from "../cluster/support/index.ts";
 import { balanced, expectNetwork } from "../cluster/support/network.ts";
 import { descendantsOf, drover, survivorsOf } from "../cluster/support/processes.ts";
 import { expectStory } from "../cluster/support/story.ts";
-import { startMoto } from "./moto.ts";
 
 const [motoProgram, node24] = [await toolOrSkip(motoCommand), await toolOrSkip(node24Path)];
 

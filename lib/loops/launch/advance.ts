@@ -14,7 +14,7 @@ import { createdAt, isDeleting, nameOf, release, some, timeOf } from "../shared/
 import { bindAll, discard, pair } from "./bind.ts";
 import { type Answer, callDriver } from "./call.ts";
 import type { Result } from "./record.ts";
-import { seal, storedUserData } from "./seal.ts";
+import { type Survey, seal, storedUserData, survey } from "./seal.ts";
 
 const SEARCH_EVERY_MS = 5000;
 
@@ -35,7 +35,7 @@ interface Learned {
 }
 
 /** Takes a launch as far as it can go now: seal, call, record, bind, remove. Each stage is written before the next. */
-export async function advance(step: Step, read: MachineLaunch): Promise<Progress> {
+export async function advance(step: Step, read: MachineLaunch, surveyed?: Survey): Promise<Progress> {
   const { zones, instanceTypes, capacityType } = read.spec;
   const offer = { zones, instanceTypes, capacityType };
   let launch = read;
@@ -43,7 +43,7 @@ export async function advance(step: Step, read: MachineLaunch): Promise<Progress
   let learned: Learned | undefined;
 
   if (!read.status.machines) {
-    const sealed = await seal(step, read).catch((error: unknown) => {
+    const sealed = await seal(step, read, surveyed ?? (await survey(step, read.spec.owner))).catch((error: unknown) => {
       const problem = problemIn(error);
       if (!problem) throw error;
       return problem;

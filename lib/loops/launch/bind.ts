@@ -14,6 +14,13 @@ import { nameOf, PARALLEL } from "../shared/objects.ts";
 import { toMachine } from "../shared/targets.ts";
 import { assignmentOf } from "../upgrade/facts.ts";
 
+/**
+ * A new machine's first step only writes its status. Those of a larger launch come later and spread out, so that they
+ * leave the API server to the next launch. A Node that registers sooner wakes its Machine itself.
+ */
+const SMALL_LAUNCH = 10;
+const STAGGER_MS = 100;
+
 /** The launch's bindings, with each new instance paired with the next Machine that has none. Pairs never change. */
 export function pair({ status }: MachineLaunch, instances: Instance[]): Binding[] {
   const bindings = [...(status.bindings ?? [])];
@@ -29,20 +36,31 @@ export function pair({ status }: MachineLaunch, instances: Instance[]): Binding[
 /** Gives each Machine its instance. Resolves to the instances whose Machine is gone or has another. */
 export async function bindAll(step: Step, launch: MachineLaunch, known: Machine[]): Promise<string[]> {
   const byName = new Map(known.map((machine) => [nameOf(machine), machine]));
+  const { bindings = [] } = launch.status;
   const spare = await pMap(
-    launch.status.bindings ?? [],
-    async (binding) =>
-      (await bind(step, launch, binding, byName.get(binding.machine.name))) ? [] : [binding.providerID],
+    bindings,
+    async (binding, index) => {
+      const outcome = await bind(step, launch, binding, byName.get(binding.machine.name));
+      const at = bindings.length > SMALL_LAUNCH ? step.now() + (bindings.length + index) * STAGGER_MS : undefined;
+      if (typeof outcome === "object") step.wake({ ...toMachine(outcome), at });
+      return outcome === "Spare" ? [binding.providerID] : [];
+    },
     PARALLEL,
   );
   return spare.flat();
 }
 
-async function bind(step: Step, launch: MachineLaunch, binding: Binding, known?: Machine): Promise<boolean> {
+/** Resolves to the Machine, if this call is what bound it. */
+async function bind(
+  step: Step,
+  launch: MachineLaunch,
+  binding: Binding,
+  known?: Machine,
+): Promise<Machine | "Bound" | "Spare"> {
   const { providerID, lastKnownState, capacityType } = binding;
   let machine = known ?? (await step.control.get(Machines, binding.machine.name));
-  if (machine?.metadata.uid !== binding.machine.uid) return false;
-  if (machine.spec.providerID !== undefined) return machine.spec.providerID === providerID;
+  if (machine?.metadata.uid !== binding.machine.uid) return "Spare";
+  if (machine.spec.providerID !== undefined) return machine.spec.providerID === providerID ? "Bound" : "Spare";
 
   const preferred = launch.spec.class.resolved.capacityTypes?.[0];
   const labels = {
@@ -59,13 +77,11 @@ async function bind(step: Step, launch: MachineLaunch, binding: Binding, known?:
   };
   try {
     if (lastKnownState !== undefined) machine = await step.control.patchStatus(Machines, machine, { lastKnownState });
-    await step.control.patch(Machines, machine, { metadata: { labels, annotations }, spec: { providerID } });
+    return await step.control.patch(Machines, machine, { metadata: { labels, annotations }, spec: { providerID } });
   } catch (error) {
     if (hasStatus(error, 404, 409)) return bind(step, launch, binding);
     throw error;
   }
-  step.wake(toMachine(machine));
-  return true;
 }
 
 /**

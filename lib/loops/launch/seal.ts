@@ -23,21 +23,37 @@ export interface Sealed {
   userData: string | undefined;
 }
 
+export interface Survey {
+  launches: MachineLaunch[];
+  /** The owner's Machines that have no instance. */
+  unbound: Machine[];
+}
+
 /**
- * Turns a draft into the one launch of its Machines, and counts its first call. Resolves to nothing if none is left.
- *
- * The draft exists before the others are read, so of two launches with a Machine in common, at least one sees the
- * other. Launches are read before Machines, so one that has already gone has left its Machines bound. And a Machine
- * that is deleted after this read finds the draft, and waits.
+ * What an owner's drafts are sealed by. It must be read after they exist: then, of two launches with a Machine in
+ * common, at least one sees the other. Launches are read before Machines, so one that has already gone has left its
+ * Machines bound. And a Machine that is deleted after this read finds the draft, and waits.
  */
-export async function seal(step: Step, draft: MachineLaunch): Promise<Sealed | undefined> {
+export async function survey({ control }: Step, owner: string): Promise<Survey> {
+  const launches = await control.list(MachineLaunches);
+  const [kind, name = ""] = owner.split("/");
+  const unbound =
+    kind === "set"
+      ? await control.list(Machines, { labels: { [LABEL.set]: name, [LABEL.instanceId]: false } })
+      : [await control.get(Machines, name)].filter((machine) => machine !== undefined);
+  return { launches, unbound };
+}
+
+/** Turns a draft into the one launch of its Machines, and counts its first call. Resolves to nothing if none is left. */
+export async function seal(
+  step: Step,
+  draft: MachineLaunch,
+  { launches, unbound }: Survey,
+): Promise<Sealed | undefined> {
   if (isDeleting(draft)) return undefined;
-  const others = (await step.control.list(MachineLaunches)).filter(
-    ({ metadata }) => metadata.uid !== draft.metadata.uid,
-  );
-  const taken = heldUids(others);
+  const taken = heldUids(launches.filter(({ metadata }) => metadata.uid !== draft.metadata.uid));
   const wanted = new Set(draft.spec.machines.map(({ uid }) => uid));
-  const machines = (await unboundMachinesOf(step, draft)).filter(
+  const machines = unbound.filter(
     (machine) => wanted.has(machine.metadata.uid) && !taken.has(machine.metadata.uid) && canLaunch(machine),
   );
   if (machines.length === 0) return undefined;
@@ -51,12 +67,6 @@ export async function seal(step: Step, draft: MachineLaunch): Promise<Sealed | u
     lastCallAt: iso(step.now()),
   });
   return { launch, machines, userData };
-}
-
-async function unboundMachinesOf({ control }: Step, { spec }: MachineLaunch): Promise<Machine[]> {
-  const [kind, name = ""] = spec.owner.split("/");
-  if (kind === "set") return control.list(Machines, { labels: { [LABEL.set]: name, [LABEL.instanceId]: false } });
-  return [await control.get(Machines, name)].filter((machine) => machine !== undefined);
 }
 
 /** The user data as the launch has fixed it, or nothing if its Secret is gone. */

@@ -21,6 +21,7 @@ import { advance, type Progress } from "./advance.ts";
 import { explainLaunch } from "./explain.ts";
 import { canLaunch, type LaunchPlan, planLaunches, populationOf, type Waiting, waitingOf } from "./plan.ts";
 import { type Result, recordResults, withoutError } from "./record.ts";
+import { survey } from "./seal.ts";
 
 /** A set, or a Machine that is in none. */
 interface Owner {
@@ -116,8 +117,8 @@ async function start(
   const annotations = upgrade === undefined ? undefined : { [ANNOTATION.upgradeAssigned]: upgrade };
   const { taints } = template.nodeTemplate ?? {};
   const nodeTaints = upgrade ? mergeTaints(taints ?? [], [{ key: TAINT.upgrading, effect: "NoSchedule" }]) : taints;
-  const progress = plan.groups.map(async ({ offer, machines }) => {
-    const draft = await step.control.create(MachineLaunches, {
+  const drafts = plan.groups.map(({ offer, machines }) =>
+    step.control.create(MachineLaunches, {
       metadata: { name: `launch-${randomHex(step.host, 8)}`, annotations, finalizers: [FINALIZER] },
       spec: {
         ...offer,
@@ -128,8 +129,13 @@ async function start(
         nodeLabels: template.nodeTemplate?.labels,
         nodeTaints,
       },
-    });
-    return draft ? advance(step, draft) : { at: step.now() };
+    }),
+  );
+  if (drafts.length === 0) return { progress: [], plan, specHash };
+  const surveying = Promise.allSettled(drafts).then(() => survey(step, name));
+  const progress = drafts.map(async (drafting) => {
+    const [draft, surveyed] = await Promise.all([drafting, surveying]);
+    return draft ? advance(step, draft, surveyed) : { at: step.now() };
   });
   return { progress, plan, specHash };
 }

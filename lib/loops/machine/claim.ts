@@ -1,32 +1,60 @@
 import { labelValue } from "../../api/common.ts";
-import { Machines, providerOf } from "../../api/machine.ts";
-import { instanceIdOf, LABEL } from "../../api/names.ts";
+import { type Machine, providerOf } from "../../api/machine.ts";
+import { MachineLaunches } from "../../api/machine-launch.ts";
+import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import { isFreeingVolumes } from "../cloud/volume/hold.ts";
 import { cloudOf } from "../shared/driver.ts";
-import { isClaimed, isNodeReady, machinesByInstance } from "../shared/nodes.ts";
-import { createdAt, isPaused, labelOf, nameOf } from "../shared/objects.ts";
+import { isDoomed } from "../shared/facts.ts";
+import { isClaimed, isNodeReady, machinesByInstance, machinesLabelled } from "../shared/nodes.ts";
+import { annotationOf, createdAt, isDeleting, isPaused, labelOf, nameOf } from "../shared/objects.ts";
 import { toMachine } from "../shared/targets.ts";
 import { lookAt } from "./instance.ts";
 
-/** The step of a Node that no Machine is known to have: it is labelled for its Machine to find, or cleared away. */
-export async function claimNode(step: Step, name: string): Promise<Outcome> {
+const UNBOUND_POLL_MS = 2000;
+const YOUNG_NODE_MS = 600_000;
+
+/** Drover launched it and it has not joined, so its first Node needs no checks and can be handed to it at once. */
+const awaitsNode = (machine: Machine): boolean =>
+  annotationOf(machine, ANNOTATION.boundTo) === machine.metadata.uid &&
+  machine.status.nodeRef === undefined &&
+  machine.status.phase !== "Failed" &&
+  !isDeleting(machine) &&
+  !isDoomed(machine);
+
+/**
+ * The step of a Node that no Machine is known to have. It is handed to the step of the Machine that waits for it, or
+ * labelled for its Machine to find, or cleared away.
+ */
+export async function claimNode(
+  step: Step,
+  name: string,
+  handTo: (machine: string, node: Node) => Promise<Outcome>,
+): Promise<Outcome> {
   const { driver } = cloudOf(step);
   const node = await step.workload.get(Nodes, name);
   const id = instanceIdOf(node?.spec.providerID ?? "");
   if (!node || !id || !labelValue.safeParse(id).success) return DONE;
 
-  const machines = await step.control.list(Machines, { labels: { [LABEL.instanceId]: id } });
-  const machine = machinesByInstance(machines)(node.spec.providerID);
+  const find = async (isSure: boolean): Promise<Machine | undefined> =>
+    machinesByInstance(await machinesLabelled(step.control, id, isSure))(node.spec.providerID);
+  const known = await find(false);
+  // A Node can come before its Machine is bound, but only while the launch is open. So launches are read first.
+  const mayBeEarly = !known && !isClaimed(node) && step.now() < createdAt(node) + YOUNG_NODE_MS;
+  const launches = mayBeEarly ? await step.control.list(MachineLaunches) : [];
+  const machine = known ?? (await find(true));
   if (!machine) {
     if (labelOf(node, LABEL.provider) === driver.name) await clearIfStale(step, node);
-  } else if (providerOf(machine.spec) === driver.name && !isPaused(machine)) {
-    const patch = { metadata: { labels: { [LABEL.instanceId]: id } } };
-    if (!isClaimed(node) && machine.status.phase !== "Failed")
-      await step.workload.patch(Nodes, node, patch, { unguarded: true });
-    step.wake(toMachine(machine));
+    return launches.some(({ spec }) => spec.provider === driver.name) ? { every: UNBOUND_POLL_MS } : DONE;
   }
+  if (providerOf(machine.spec) !== driver.name || isPaused(machine)) return DONE;
+  if (awaitsNode(machine)) return handTo(nameOf(machine), node);
+
+  const patch = { metadata: { labels: { [LABEL.instanceId]: id } } };
+  if (!isClaimed(node) && machine.status.phase !== "Failed")
+    await step.workload.patch(Nodes, node, patch, { unguarded: true });
+  step.wake(toMachine(machine));
   return DONE;
 }
 

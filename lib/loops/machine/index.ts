@@ -68,7 +68,8 @@ export const machineLoop: Loop = {
 function wakesOfNode(node: Node, cluster: Cluster): Wake[] {
   const name = annotationOf(node, ANNOTATION.machine);
   const provider = labelOf(node, LABEL.provider);
-  if (name && provider && /^[a-z0-9][-a-z0-9.]*$/.test(name)) return [{ loop: "machine", name, provider }];
+  if (name && provider && /^[a-z0-9][-a-z0-9.]*$/.test(name))
+    return [{ loop: "machine", name, provider, isPaced: true }];
   return node.spec.providerID ? cluster.providers.map((each) => toNode(nameOf(node), each.name)) : [];
 }
 

@@ -8,12 +8,11 @@ import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import { awaitsEtcd } from "../control-plane/facts.ts";
 import { announce, conditionOf, type Explanation, writeStatus } from "../shared/conditions.ts";
 import { cloudOf } from "../shared/driver.ts";
-import { hasJoined, isBound, isDead, isDoomed, isWarned, launchedAt } from "../shared/facts.ts";
+import { hasJoined, isBound, isDead, isDoomed, isWarned } from "../shared/facts.ts";
 import { readHeartbeat } from "../shared/heartbeat.ts";
-import { findNode, isNodeReady } from "../shared/nodes.ts";
+import { findNode, glimpseNode, isNodeReady, isSameInstance } from "../shared/nodes.ts";
 import {
   annotationOf,
-  createdAt,
   hold,
   isDeleting,
   isHeld,
@@ -31,11 +30,6 @@ import { nodePatchFor } from "./node-template.ts";
 import { letGo, remove } from "./remove.ts";
 import { vacate, type Wait } from "./vacate.ts";
 
-/** No Node registers this soon after its launch, so the many steps that follow a launch do not search for one. */
-const TOO_YOUNG_MS = 1000;
-/** Unless the launch took this long, as one that was cut short does: its Node may have come before its binding. */
-const SLOW_LAUNCH_MS = 25_000;
-
 /** In a large set many machines may leave at once, and each is checked on less often. Deadlines are kept regardless. */
 const LARGE_SET = 100;
 const LARGE_SET_POLL_MS = 5000;
@@ -44,15 +38,19 @@ export const isLeftAlone = (machine: Machine): boolean =>
   isReleased(machine) || (isPaused(machine) && !isDoomed(machine)) || (isDeleting(machine) && !isHeld(machine));
 
 export async function machineStep(step: Step, name: string): Promise<Outcome> {
-  if (name.startsWith(NODE_PREFIX)) return claimNode(step, name.slice(NODE_PREFIX.length));
+  if (name.startsWith(NODE_PREFIX))
+    return claimNode(step, name.slice(NODE_PREFIX.length), (machine, node) => reconcile(step, machine, node));
+  if (name.startsWith(STANDBY_PREFIX)) return reconcile(step, name.slice(STANDBY_PREFIX.length)).then(() => DONE);
+  return reconcile(step, name);
+}
 
-  if (name.startsWith(STANDBY_PREFIX)) return machineStep(step, name.slice(STANDBY_PREFIX.length)).then(() => DONE);
-
+/** `newNode` is the Node of its instance, where that has just been read. */
+async function reconcile(step: Step, name: string, newNode?: Node): Promise<Outcome> {
   const read = await step.control.get(Machines, name);
   if (!read || providerOf(read.spec) !== cloudOf(step).driver.name || isLeftAlone(read)) return DONE;
 
   const tracked: Tracked = { machine: await enrol(step, read) };
-  const [set, node] = await Promise.all([readOwner(step.control, read, MachineSets), nodeOf(step, read)]);
+  const [set, node] = await Promise.all([readOwner(step.control, read, MachineSets), nodeOf(step, read, newNode)]);
   const replicas = set && !isDeleting(set) ? set.spec.replicas : 0;
 
   let leaving: Wait | undefined;
@@ -90,14 +88,16 @@ async function enrol(step: Step, read: Machine): Promise<Machine> {
   return step.control.patch(Machines, machine, { metadata: { labels: { [LABEL.instanceId]: id } } });
 }
 
-async function nodeOf(step: Step, machine: Machine): Promise<Node | undefined> {
+async function nodeOf(step: Step, machine: Machine, newNode?: Node): Promise<Node | undefined> {
   const { providerID } = machine.spec;
   if (providerID === undefined) return undefined;
-  const isNew =
-    annotationOf(machine, ANNOTATION.launchedAt) &&
-    step.now() < Math.min(launchedAt(machine) + TOO_YOUNG_MS, createdAt(machine) + SLOW_LAUNCH_MS);
-  const amongUnclaimed = isDeleting(machine) || !isNew;
-  return findNode(step.workload, providerID, { name: machine.status.nodeRef?.name, amongUnclaimed });
+  const name = machine.status.nodeRef?.name;
+  // To miss the Node of a machine that is joining costs only time: its timeout is checked again before it is deleted.
+  const isJoining = name === undefined && !isDeleting(machine) && !isDoomed(machine);
+  if (isJoining && isSameInstance(newNode?.spec.providerID, providerID)) return newNode;
+  const isLaunched = annotationOf(machine, ANNOTATION.boundTo) === machine.metadata.uid;
+  if (isJoining && isLaunched) return glimpseNode(step.workload, providerID);
+  return findNode(step.workload, providerID, { name, amongUnclaimed: true });
 }
 
 /** A providerID that Drover did not write is checked before the Machine may touch anything through it. */

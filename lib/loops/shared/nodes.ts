@@ -1,4 +1,4 @@
-import type { Machine } from "../../api/machine.ts";
+import { type Machine, Machines } from "../../api/machine.ts";
 import { instanceIdOf, LABEL } from "../../api/names.ts";
 import type { Kube } from "../../kube/client.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
@@ -62,7 +62,27 @@ export async function findNode(
   const isIt = named !== undefined && isSameInstance(named.spec.providerID, providerID);
   if (isIt && isNodeReady(named)) return named;
 
-  const unclaimed = amongUnclaimed && !isIt ? await unclaimedNodes(workload) : [];
+  if (isIt) {
+    const other = await glimpseNode(workload, providerID);
+    return other && isNodeReady(other) ? other : named;
+  }
+
+  const unclaimed = amongUnclaimed ? await unclaimedNodes(workload) : [];
   const claimed = await workload.list(Nodes, { labels: { [LABEL.instanceId]: instanceIdOf(providerID) } });
-  return nodesByInstance([...claimed, ...unclaimed, ...(isIt ? [named] : [])])(providerID);
+  return nodesByInstance([...claimed, ...unclaimed])(providerID);
+}
+
+/** An instance's claimed Node, at a cost that does not grow with the cluster. It is current, but may be missed. */
+export async function glimpseNode(workload: Kube, providerID: string): Promise<Node | undefined> {
+  const labels = { [LABEL.instanceId]: instanceIdOf(providerID) };
+  const seen = nodesByInstance(await workload.list(Nodes, { labels, cached: true }))(providerID);
+  const node = seen && (await workload.get(Nodes, seen.metadata.name));
+  return isSameInstance(node?.spec.providerID, providerID) ? node : undefined;
+}
+
+/** The Machines with this instance's label. They may be old copies; with `isSure`, finding none is current. */
+export async function machinesLabelled(control: Kube, instanceId: string, isSure: boolean): Promise<Machine[]> {
+  const labels = { [LABEL.instanceId]: instanceId };
+  const cached = await control.list(Machines, { labels, cached: true });
+  return cached.length > 0 || !isSure ? cached : control.list(Machines, { labels });
 }

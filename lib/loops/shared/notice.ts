@@ -6,7 +6,14 @@ import type { Step } from "../../runtime/step.ts";
 import { announce } from "./conditions.ts";
 import { heeds, isWarned } from "./facts.ts";
 import { isDeleting, isReleased, nameOf, timeOf } from "./objects.ts";
-import { toMachine, toOwnerOf } from "./targets.ts";
+import { soon, toMachine, toOwnerOf } from "./targets.ts";
+
+/**
+ * In a storm, the replacements get the API server first: the set looks once for many warnings, and a drain starts when
+ * its replacement is requested, or after this long. Only while the deadline leaves ample time.
+ */
+const HEAD_START_MS = 8000;
+const AMPLE_MS = 100_000;
 
 /** A notice replaces only a milder one, so repeats and late arrivals change nothing. One that is ignored is mildest. */
 export function isNews(machine: Machine, notice: Notice): boolean {
@@ -19,7 +26,7 @@ export function isNews(machine: Machine, notice: Notice): boolean {
 }
 
 /** Writes a notice on its Machine, and wakes it and its owner even if it was known: an earlier try may have died. */
-export async function recordNotice(step: Step, machine: Machine, notice: Notice): Promise<void> {
+export async function recordNotice(step: Step, machine: Machine, notice: Notice, isOneOfMany = false): Promise<void> {
   if (isReleased(machine)) return;
   // Drover's own termination is no interruption.
   const isExpected = isDeleting(machine) && machine.status.deletion?.drainedAt !== undefined;
@@ -32,7 +39,7 @@ export async function recordNotice(step: Step, machine: Machine, notice: Notice)
     } catch (error) {
       if (!hasStatus(error, 404, 409)) throw error;
       const fresh = await step.control.get(Machines, nameOf(machine));
-      return fresh?.metadata.uid === machine.metadata.uid ? recordNotice(step, fresh, notice) : undefined;
+      return fresh?.metadata.uid === machine.metadata.uid ? recordNotice(step, fresh, notice, isOneOfMany) : undefined;
     }
     const message = `${kind} for ${instanceId}${deadline ? `, due at ${deadline}` : ""}`;
     step.log.info("notice recorded", { machine: nameOf(machine), kind, instanceId });
@@ -41,5 +48,8 @@ export async function recordNotice(step: Step, machine: Machine, notice: Notice)
       announce(step, "Machine Interrupted", machine, { reason: kind, message, providerID: machine.spec.providerID });
     }
   }
-  step.wake(...(isDeleting(machine) ? [] : toOwnerOf(machine)), toMachine(machine));
+  const mayWait = isOneOfMany && (notice.deadline ?? 0) > step.now() + AMPLE_MS;
+  const owners = isDeleting(machine) ? [] : toOwnerOf(machine);
+  step.wake(...owners.map((wake) => (mayWait ? soon(wake) : wake)));
+  step.wake({ ...toMachine(machine), isPaced: false, at: mayWait ? step.now() + HEAD_START_MS : undefined });
 }

@@ -6,6 +6,7 @@ import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
 import { LABEL } from "../../api/names.ts";
 import type { Wake } from "../../runtime/loop.ts";
 import { toControlPlane } from "../control-plane/facts.ts";
+import { isDoomed } from "./facts.ts";
 import { labelOf, nameOf, ownerOf } from "./objects.ts";
 
 // The keys of the loops, so that one can wake another without importing it.
@@ -18,6 +19,7 @@ export const toMachine = (machine: Machine): Wake => ({
   loop: "machine",
   name: nameOf(machine),
   provider: providerOf(machine.spec),
+  isPaced: !isDoomed(machine),
 });
 
 /** A Node that no Machine is known to have. No object's name holds a slash. */
@@ -26,6 +28,7 @@ export const toNode = (name: string, provider: string): Wake => ({
   loop: "machine",
   name: NODE_PREFIX + name,
   provider,
+  isPaced: true,
 });
 
 /** A second key for a Machine's step. A crash locks only its own key's queue group, so this one still gets through. */

@@ -33,6 +33,8 @@ interface Member {
   /** Under which of the deployment's specs that may have been decided. */
   takenUnder?: Spec[];
   isRepaired?: boolean;
+  /** A late twin made it, under a name that had come and gone. Nothing can guard a create, so its launch is what counts. */
+  isEcho?: boolean;
 }
 
 interface Fleet {
@@ -82,8 +84,9 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     const regrows = created.annotations?.[ANNOTATION.replaces] === undefined && created.labels?.[LABEL.set];
     const { replicas } = fleet.deployment.spec;
     let count = 0;
-    for (const { machine, isGone, isRepaired, takenUnder } of fleet.members.values()) {
+    for (const { machine, isGone, isRepaired, isEcho, takenUnder } of fleet.members.values()) {
       const instance = instanceOf(machine);
+      if (isEcho && !instance) continue;
       if (isGone || isRepaired || (instance && (!isUp(instance) || instance.warning))) continue;
       // A retirement within the hour is as good as a warning.
       const { kind, deadline = "" } = machine.status.interruption ?? {};
@@ -156,8 +159,9 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     fleet: Fleet,
     { object: machine, before, isGone, startsDeletion, byDrover }: Write<Machine>,
   ): void {
-    const { uid, annotations } = machine.metadata;
+    const { uid, name, annotations } = machine.metadata;
     const member = fleet.members.get(uid) ?? { machine, isGone, servingSince: FOREVER, servingUntil: -FOREVER };
+    if (!before) member.isEcho = [...fleet.members.values()].some((other) => other.machine.metadata.name === name);
     const wasServing = member.servingUntil === FOREVER;
     fleet.members.set(uid, Object.assign(member, { machine, isGone }));
     examine(member);
@@ -168,7 +172,7 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
       }
     }
     if (!byDrover || fleet.deployment.metadata.deletionTimestamp) return;
-    if (!before) checkCeiling(fleet, machine);
+    if (member.isEcho ? machine.spec.providerID && !before?.spec.providerID : !before) checkCeiling(fleet, machine);
     if (startsDeletion && wasServing && !member.isRepaired) checkFloor(fleet, member);
   }
 

@@ -110,6 +110,14 @@ export const spells: Record<string, Spell> = {
       return proceed();
     });
   },
+  "a stale watch cache"({ cluster, dice }) {
+    const { store } = cluster.api;
+    const usual = store.cacheLagMs;
+    store.cacheLagMs = dice.pick([500, 5000, 60_000]);
+    return () => {
+      store.cacheLagMs = usual;
+    };
+  },
   "AWS 5xx": meddling(
     (call) => call.kind === "aws",
     ({ dice }) =>

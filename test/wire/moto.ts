@@ -1,1 +1,0 @@
-export { startMoto } from "../../sandbox/emulator/moto.ts";
