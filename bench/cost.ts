@@ -3,8 +3,9 @@ import { synthesize } from "../infra/synthesize.ts";
 import { home } from "../sandbox/aws/index.ts";
 import { configFor } from "../sandbox/live/config.ts";
 import { readStacks } from "../sandbox/world/index.ts";
+import { lifeOf } from "./counts.ts";
 import { figure, type Row, sum } from "./figures.ts";
-import { emptyFleet, type Usage, usageAtRest, usageOfGrowing } from "./usage.ts";
+import type { Usage } from "./usage.ts";
 
 /** List prices in dollars, in us-east-1, with no free tier. */
 const PRICE = {
@@ -72,10 +73,8 @@ export function monthlyCost(clusters: number, usage: Usage, metrics: number): Re
 
 export async function* costRows(): AsyncGenerator<Row> {
   for (const clusters of [1, 10, 100]) {
-    const sim = await emptyFleet(clusters);
-    await usageOfGrowing(sim, MACHINES);
-    const usage = await usageAtRest(sim);
-    const costs = monthlyCost(clusters, usage, Object.keys(sim.world.metrics()).length);
+    const { resting, metrics } = await lifeOf({ clusters, machines: MACHINES });
+    const costs = monthlyCost(clusters, resting, metrics);
     const each = sum(Object.values(costs)) / clusters;
     yield {
       work: `Standing cost a month: ${clusters} ${clusters === 1 ? "cluster" : "clusters"}`,

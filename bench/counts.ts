@@ -3,10 +3,18 @@ import { emptyFleet, type Fleet, isKubernetes, type Usage, usageAtRest, usageOfG
 
 const MOST_GROWTH = 12;
 
+interface Life {
+  growing: Usage;
+  resting: Usage;
+  /** How many custom metrics were published. */
+  metrics: number;
+}
+
 /** Launching the machines, and then ten settled minutes. */
-export async function lifeOf({ clusters, machines }: Fleet): Promise<{ growing: Usage; resting: Usage }> {
+export async function lifeOf({ clusters, machines }: Fleet): Promise<Life> {
   const sim = await emptyFleet(clusters);
-  return { growing: await usageOfGrowing(sim, machines), resting: await usageAtRest(sim) };
+  const [growing, resting] = [await usageOfGrowing(sim, machines), await usageAtRest(sim)];
+  return { growing, resting, metrics: Object.keys(sim.world.metrics()).length };
 }
 
 /** How much more the larger fleet, of ten times the size, uses. */

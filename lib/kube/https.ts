@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { Agent, request as httpsRequest } from "node:https";
-import { createSecureContext } from "node:tls";
+import { createSecureContext, type SecureContext } from "node:tls";
 import { HttpsProxyAgent } from "hpagent";
 import type { KubeConnection, KubeRequest, KubeResponse, KubeTransport } from "./transport.ts";
 
@@ -10,14 +10,14 @@ const MAX_IDLE_MS = 30_000;
 export function httpsTransport(connection: KubeConnection): KubeTransport {
   const server = connection.server.replace(/\/+$/, "");
   const tls = {
-    // Given the certificates themselves, Node would parse them again for every connection.
-    secureContext: createSecureContext({ ca: connection.ca, cert: connection.cert, key: connection.key }),
     rejectUnauthorized: !connection.insecureSkipTlsVerify,
     ...(connection.tlsServerName ? { servername: connection.tlsServerName } : {}),
   };
   const pool = { keepAlive: true, maxFreeSockets: 32 };
   const agent = connection.proxyUrl ? new HttpsProxyAgent({ ...pool, proxy: connection.proxyUrl }) : new Agent(pool);
   let lastUsedAt = Date.now();
+  /** Given the certificates themselves, Node would parse them again for every connection. */
+  let secureContext: SecureContext | undefined;
 
   function close(): void {
     for (const sockets of Object.values(agent.freeSockets)) for (const socket of [...(sockets ?? [])]) socket.destroy();
@@ -26,6 +26,7 @@ export function httpsTransport(connection: KubeConnection): KubeTransport {
   async function open(request: KubeRequest): Promise<IncomingMessage> {
     if (Date.now() - lastUsedAt > MAX_IDLE_MS) close();
     lastUsedAt = Date.now();
+    secureContext ??= createSecureContext({ ca: connection.ca, cert: connection.cert, key: connection.key });
     const token = await connection.token?.();
     const headers = {
       accept: request.accept ?? "application/json",
@@ -36,7 +37,8 @@ export function httpsTransport(connection: KubeConnection): KubeTransport {
     };
     return new Promise((resolve, reject) => {
       const { method, signal } = request;
-      const outgoing = httpsRequest(server + request.path, { ...tls, agent, method, headers, signal }, resolve);
+      const options = { ...tls, secureContext, agent, method, headers, signal };
+      const outgoing = httpsRequest(server + request.path, options, resolve);
       outgoing.on("error", (error: NodeJS.ErrnoException) => {
         // The server closed a kept connection. A read is simply repeated; a write is its step's to repeat.
         if (outgoing.reusedSocket && error.code === "ECONNRESET" && method === "GET") resolve(open(request));

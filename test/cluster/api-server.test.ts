@@ -1,4 +1,9 @@
-import { beforeAll, describe } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { connect } from "node:net";
+import { pipeline } from "node:stream";
+import { rootCertificates } from "node:tls";
+import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { manifestsFor } from "../../lib/cli/manifests.ts";
 import { httpsTransport } from "../../lib/kube/https.ts";
 import { apiServerContract } from "../simulation/support/api-contract.ts";
@@ -8,8 +13,10 @@ import { schemaRules } from "./support/schemas.ts";
 
 describe.skipIf(!tools)("the real API server", () => {
   const transports = {};
+  let admin;
   beforeAll(async () => {
     const plane = await startBareControlPlane({ objects: manifestsFor({}) });
+    admin = plane.admin;
     // The pod collector would delete the suite's pods if their Node did not exist.
     await plane.apply({ apiVersion: "v1", kind: "Node", metadata: { name: "host" } });
     Object.assign(transports, { admin: httpsTransport(plane.admin), drover: httpsTransport(plane.drover) });
@@ -21,4 +28,31 @@ describe.skipIf(!tools)("the real API server", () => {
 
   apiServerContract(() => transports);
   schemaRules(() => transports.admin);
+
+  function version(changes) {
+    const transport = httpsTransport({ ...admin, ...changes });
+    return transport.request({ method: "GET", path: "/version" }).finally(transport.close);
+  }
+
+  it("is reached through a proxy, and is held to its certificate there too", async () => {
+    const tunnels = [];
+    const { host, port } = new URL(admin.server);
+    const proxy = createServer().on("connect", ({ url }, client) => {
+      tunnels.push(url);
+      client.write("HTTP/1.1 200 OK\r\n\r\n");
+      pipeline(client, connect(Number(port), "127.0.0.1"), client, () => {});
+    });
+    await once(proxy.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void proxy.close());
+    const proxyUrl = `http://127.0.0.1:${proxy.address().port}`;
+
+    expect((await version({ proxyUrl })).status).toBe(200);
+    expect(tunnels).toEqual([host]);
+    await expect(version({ proxyUrl, ca: rootCertificates[0] })).rejects.toThrow(/certificate/);
+  });
+
+  it("is not trusted under another CA, and a garbled client key fails the request", async () => {
+    await expect(version({ ca: rootCertificates[0] })).rejects.toThrow(/certificate/);
+    await expect(version({ cert: admin.ca, key: "garbled" })).rejects.toThrow(/DECODER|PEM/);
+  });
 });

@@ -40,6 +40,6 @@ test("without the precondition of writes, a late twin is caught", async () => {
 });
 
 test("without the guard for an orphan whose Node is Ready, its termination is caught", async () => {
-  const play = await mutant("lib/loops/inventory/orphans.ts", "if (node && isNodeReady(node))", "if (false)");
+  const play = await mutant("lib/loops/inventory/orphans.ts", "isNodeReady(node) || hasServed", "false");
   expect((await play({ scenario: "orphan collection" })).failure).toMatch(/^termination/);
 });

@@ -12,7 +12,7 @@ import { anyZone, emptiestZone, isRecent, type Market, type Offer, offersFor } f
 /** A pool that was empty this shortly before a Machine was made is not asked again on its behalf. */
 const STILL_EMPTY_MS = 20_000;
 /** What one step takes on, so that it can bind all of it well within its deadline. */
-const MACHINES_PER_STEP = 600;
+const MACHINES_PER_STEP = 1000;
 const LAUNCHES_PER_STEP = 12;
 
 export interface Waiting {

@@ -14,7 +14,7 @@ import { joinRetryAt, planJoinFailures, planRepairs } from "./repairs.ts";
 import type { SetView } from "./view.ts";
 
 /** What one step creates or deletes, so that it ends well within its deadline. */
-export const CHUNK = 500;
+export const CHUNK = 1000;
 /** How long a warned machine is kept for its replacement to be requested first. */
 const LAUNCH_FIRST_MS = 10_000;
 

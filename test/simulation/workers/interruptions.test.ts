@@ -172,3 +172,21 @@ test("a retired machine serves beside its successor while the deployment is shor
   await sim.converge("2m");
   expect(retired.state).toBe("terminated");
 });
+
+test("a warning is acted on at once, though the API server's cache has never heard of its Machine", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  cluster.api.store.cacheLagMs = 3_600_000;
+  sim.ec2.interrupt(ids(cluster)[0]);
+  await sim.run("2s");
+  expect(sim.ec2.instances()).toHaveLength(4);
+});
+
+test("in a storm whose replacements cannot be requested, the Nodes are still cordoned within ten seconds", async () => {
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 20 } });
+  sim.ec2.throttle({ share: 1 });
+  cluster.runWorkload({ replicas: 20, minAvailable: 20 });
+  await sim.run("10s");
+  for (const id of ids(cluster)) sim.ec2.interrupt(id);
+  await sim.run("10s");
+  expect(cluster.nodes.list().filter(({ spec }) => spec.unschedulable)).toHaveLength(20);
+});

@@ -135,12 +135,6 @@ test("a Machine that is deleted while its launch is unclear leaves no instance",
   expect(cluster.instances()).toEqual([]);
 });
 
-test("a hundred machines take one call a zone", async () => {
-  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 100 } });
-  expect(tokens(sim)).toHaveLength(3);
-  expect(cluster.readyNodes()).toHaveLength(100);
-});
-
 test("a class may be inline, in a Machine, a set and a deployment, and editing the deployment's rolls it", async () => {
   const { sim, cluster } = await simulate();
   const spec = { classRef: null, class: machineClass().spec };

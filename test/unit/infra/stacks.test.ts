@@ -91,6 +91,25 @@ describe("with every field set", () => {
     }
   });
 
+  it("gives the VPC an endpoint for each service that the functions call, open to them alone", () => {
+    const endpoints = resources(stacks, "EC2::VPCEndpoint");
+    const called = ["ec2", "eks", "elasticloadbalancing", "events", "secretsmanager", "sqs", "ssm", "sts"];
+    expect(endpoints.map(({ ServiceName }) => ServiceName).sort()).toEqual(
+      called.map((service) => `com.amazonaws.${everything.region}.${service}`),
+    );
+    expect(resources(stacks, "EC2::SecurityGroup").flatMap((group) => group.SecurityGroupIngress)).toEqual([
+      { IpProtocol: "tcp", FromPort: 443, ToPort: 443, SourceSecurityGroupId: everything.vpc.securityGroups[0] },
+    ]);
+  });
+
+  it("shows every function on the dashboard, and searches all their logs in the saved queries", () => {
+    const [{ DashboardBody }] = resources(stacks, "CloudWatch::Dashboard");
+    for (const { FunctionName } of resources(stacks, "Lambda::Function")) expect(DashboardBody).toContain(FunctionName);
+    const groups = resources(stacks, "Logs::LogGroup").map(({ LogGroupName }) => LogGroupName);
+    const queries = resources(stacks, "Logs::QueryDefinition");
+    expect(queries.map(({ LogGroupNames }) => LogGroupNames.toSorted())).toEqual(Array(4).fill(groups.sort()));
+  });
+
   it("passes cdk-nag's AwsSolutions pack, and deploys the members after the bus", () => {
     const app = newApp();
     const { drover, stacks } = addDroverStacks(app, { ...everything, bundles: false });

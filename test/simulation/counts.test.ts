@@ -1,0 +1,67 @@
+import { beforeAll, describe, expect, test } from "vitest";
+import { monthlyCost } from "../../bench/cost.ts";
+import { growthBetween, lifeOf, settledFigures } from "../../bench/counts.ts";
+import { holds, sum } from "../../bench/figures.ts";
+import { simulateWorkers } from "./support/index.ts";
+
+const misses = (figures) => figures.filter((figure) => !holds(figure));
+const growth = (small, large) => [
+  ...growthBetween("launching", small.growing, large.growing),
+  ...growthBetween("settled", small.resting, large.resting),
+];
+const fleetsOf = ({ growing }) => growing.calls.filter(({ label }) => label === "ec2:CreateFleet");
+
+describe("one cluster", () => {
+  const lives = {};
+  beforeAll(async () => {
+    for (const machines of [100, 1000]) lives[machines] = await lifeOf({ clusters: 1, machines });
+  }, 600_000);
+
+  test("a hundred machines take one call a zone, and a thousand at most 30, none throttled", () => {
+    expect(fleetsOf(lives[100])).toHaveLength(3);
+    expect(fleetsOf(lives[1000]).length).toBeLessThanOrEqual(30);
+    expect([...fleetsOf(lives[100]), ...fleetsOf(lives[1000])].filter(({ error }) => error)).toEqual([]);
+  });
+
+  test("ten times the machines take at most 12 times the steps, requests and bytes", () => {
+    expect(misses(growth(lives[100], lives[1000]))).toEqual([]);
+  });
+
+  test.each([100, 1000])(
+    "%i settled machines cost a few calls a minute, and no write but the heartbeat",
+    (machines) => {
+      expect(misses(settledFigures(machines, lives[machines].resting))).toEqual([]);
+    },
+  );
+});
+
+describe("many clusters", () => {
+  const lives = {};
+  beforeAll(async () => {
+    for (const clusters of [10, 100]) lives[clusters] = await lifeOf({ clusters, machines: 1 });
+  }, 600_000);
+
+  test("ten times the clusters take at most 12 times the steps, requests and bytes", () => {
+    expect(misses(growth(lives[10], lives[100]))).toEqual([]);
+  });
+
+  test("a hundred of them cost under a dollar a month each", () => {
+    const { resting, metrics } = lives[100];
+    const costs = Object.values(monthlyCost(100, resting, metrics));
+    expect(Math.min(...costs)).toBeGreaterThan(0);
+    expect(sum(costs)).toBeLessThan(100);
+  });
+});
+
+test("a warning reaches CreateFleet in at most four invocations in a row", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  const hops = [];
+  sim.intercept(({ label, invocation }, proceed) => {
+    if (label === "ec2:CreateFleet") hops.push(1 + Math.max(...invocation.messages.map((each) => each.hops)));
+    return proceed();
+  });
+  sim.ec2.interrupt(cluster.instances()[0].id);
+  await sim.run("5s");
+  expect(hops).toHaveLength(1);
+  expect(hops[0]).toBeLessThanOrEqual(4);
+});
