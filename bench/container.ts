@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
-import { z } from "zod";
+import * as z from "zod";
 import type { FunctionDefinition } from "../sandbox/world/types.ts";
 
 /** Answers each message with what the process has used, after running the handler if the message has an event. */

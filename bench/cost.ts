@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { synthesize } from "../infra/synthesize.ts";
 import { home } from "../sandbox/aws/index.ts";
 import { configFor } from "../sandbox/live/config.ts";

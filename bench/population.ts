@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import { z } from "zod";
+import * as z from "zod";
 import { type Kind, type KubeObject, objectMeta } from "../lib/api/common.ts";
 import { Machines } from "../lib/api/machine.ts";
 import { MachineClasses } from "../lib/api/machine-class.ts";

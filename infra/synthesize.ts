@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { App, Stack } from "aws-cdk-lib/core";
-import { z } from "zod";
+import * as z from "zod";
 import type { DroverConfig } from "../lib/config/schema.ts";
 import type { ProviderProps } from "./provider.ts";
 import { addDroverStacks } from "./stacks.ts";

@@ -8,9 +8,13 @@ import { fileURLToPath } from "node:url";
 const vitest = fileURLToPath(new URL("vitest.mjs", import.meta.resolve("vitest/package.json")));
 const extra = process.argv.length > 2 ? ["--passWithNoTests", ...process.argv.slice(2)] : [];
 
+// Most of what runs here is short-lived Go and Node, and collecting less often spares a good part of its time.
+const env = { GOGC: "400", NODE_OPTIONS: "--max-semi-space-size=64", ...process.env };
+
 async function lane(tiers, priority) {
   const projects = tiers.flatMap((tier) => ["--project", tier]);
   const child = spawn(process.execPath, [vitest, "run", ...projects, ...extra], {
+    env,
     stdio: ["ignore", "pipe", "inherit"],
   });
   child.stdout.pipe(process.stdout, { end: false });

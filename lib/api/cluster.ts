@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** One entry of the registry: all that the functions know of a cluster. The stack writes it from drover.yaml. */
 export const clusterEntry = z.object({

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { cel, commonStatus, count, immutable, type Kind, labelValue, objectMeta } from "./common.ts";
 import { etcdStatus } from "./etcd-status.ts";
 import { fleetSpec, selectorRules } from "./fleet.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { CelRule, Kind } from "./common.ts";
 import { CONTROL_PLANE_NAME, ControlPlaneMachineSets } from "./control-plane-machine-set.ts";
 import { Machines } from "./machine.ts";

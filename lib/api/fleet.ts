@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type CelRule, cel, commonStatus, count, duration, immutable, intOrPercent, selector } from "./common.ts";
 import { machineTemplate } from "./machine.ts";
 

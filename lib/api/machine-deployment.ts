@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { cel, count, intOrPercent, type Kind, objectMeta, timestamp } from "./common.ts";
 import { carePolicy, fleetSpec, fleetStatus, selectorRules } from "./fleet.ts";
 import { API_VERSION } from "./names.ts";

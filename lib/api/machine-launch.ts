@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { commonStatus, count, type Kind, labels, objectMeta, providerName, taint, timestamp } from "./common.ts";
 import { launchError } from "./launch-status.ts";
 import { capacityType, classSnapshot } from "./machine-class.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { cel, count, type Kind, objectMeta, timestamp } from "./common.ts";
 import { fleetSpec, fleetStatus, selectorRules } from "./fleet.ts";
 import { launchStatus, pool } from "./launch-status.ts";

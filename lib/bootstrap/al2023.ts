@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { checked, toYaml, yamlDocuments } from "./documents.ts";
 import { BootstrapError, base64, type Ingredients } from "./input.ts";
 import { multipart, type Part, partsOf, textPart } from "./mime.ts";

@@ -1,5 +1,5 @@
 import { parse, stringify, TomlError } from "smol-toml";
-import { z } from "zod";
+import * as z from "zod";
 import type { Taint } from "../api/common.ts";
 import { checked } from "./documents.ts";
 import { BootstrapError, base64, type Ingredients, type UserText } from "./input.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { parseAllDocuments, stringify, type Tags } from "yaml";
-import type { z } from "zod";
+import type * as z from "zod";
 import { BootstrapError, type UserText } from "./input.ts";
 
 // Go's parsers read YAML 1.1, in which an unquoted `on` or `no` is a boolean.

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { publicKeyPins } from "./certificates.ts";
 import { checked, toYaml, wordAbsentFrom, yamlDocuments } from "./documents.ts";
 import { BootstrapError, type Ingredients, type Registration } from "./input.ts";

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { ActionOnInvalid } from "@kubernetes/client-node/dist/config_types.js";
-import { z } from "zod";
+import * as z from "zod";
 import { createCache } from "../hosting/cache.ts";
 import type { KubeConnection } from "../kube/transport.ts";
 import { systemClock } from "../runtime/clock.ts";

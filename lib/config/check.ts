@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Installation, installationOf } from "./installation.ts";
 import { LIMITS } from "./limits.ts";
 import { ConfigError, problemsOf } from "./problems.ts";

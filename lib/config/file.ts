@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { type Document, visit } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { checkConfig } from "./check.ts";
 import { LIMITS } from "./limits.ts";
 import { ConfigError, type Path, schemasAt } from "./problems.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isNetwork } from "../api/cidr.ts";
 import { DEFAULT_NAMESPACE } from "../api/names.ts";
 import { CLUSTER_NAME } from "../hosting/settings.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Driver, ProviderDriver } from "./contract.ts";
 
 const METHODS = ["createMachine", "deleteMachine", "getMachineStatus", "listMachines", "getVolumeIDs"] as const;

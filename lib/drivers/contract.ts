@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Cluster } from "../api/cluster.ts";
 import type { ErrorCode } from "../api/launch-status.ts";
 import type { Address, InterruptionKind } from "../api/machine.ts";

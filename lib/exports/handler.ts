@@ -1,5 +1,5 @@
 import type { Context, SQSBatchResponse, SQSEvent } from "aws-lambda";
-import { z } from "zod";
+import * as z from "zod";
 import { interruptionKind } from "../api/machine.ts";
 import { completeDriver } from "../drivers/complete.ts";
 import type { Notice, ProviderDriver } from "../drivers/contract.ts";

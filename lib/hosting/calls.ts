@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { sleep } from "../runtime/clock.ts";
 import { AccessError } from "../runtime/host.ts";
 import type { Platform } from "./platform.ts";

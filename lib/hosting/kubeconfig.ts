@@ -1,6 +1,6 @@
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { parse } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import type { KubeConnection } from "../kube/transport.ts";
 import { AccessError } from "../runtime/host.ts";
 

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { Logger } from "@aws-lambda-powertools/logger";
 import { Metrics as EmbeddedMetrics, MetricUnit } from "@aws-lambda-powertools/metrics";
 import { NodeHttpHandler } from "@smithy/node-http-handler";
-import { z } from "zod";
+import * as z from "zod";
 import { httpsTransport } from "../kube/https.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { lazy } from "./cache.ts";

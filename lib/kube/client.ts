@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Kind, KubeObject, ObjectMeta } from "../api/common.ts";
 import { compiled } from "../api/compiled.ts";
 import type { Clock } from "../runtime/clock.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Kind, type KubeObject, objectMeta } from "../api/common.ts";
 
 // Kubernetes' own kinds, each with only the fields that Drover reads. Writes are merge patches, so the rest survives.

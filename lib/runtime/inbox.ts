@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Host, Outgoing } from "./host.ts";
 
 export interface Incoming {

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import type { Outgoing } from "./host.ts";
 
 export const CORE_QUEUE = "core";

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { z } from "zod";
+import * as z from "zod";
 import type { Cluster } from "../api/cluster.ts";
 import type { KubeObject } from "../api/common.ts";
 import { hasStatus } from "../kube/errors.ts";

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { compiled } from "../../lib/api/compiled.ts";
 import type { Clock } from "../../lib/runtime/clock.ts";
 import { type Behaviour, defaultBehaviour } from "./behaviour.ts";

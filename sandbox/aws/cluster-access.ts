@@ -1,5 +1,5 @@
 import type { DescribeClusterCommandOutput } from "@aws-sdk/client-eks";
-import { z } from "zod";
+import * as z from "zod";
 import { keyOf, type Operations, operation, type Reply } from "./cloud.ts";
 import { awsError } from "./errors.ts";
 import type { EksCluster, Place, SimulatedAws } from "./types.ts";

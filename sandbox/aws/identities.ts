@@ -1,7 +1,7 @@
 import type { GetInstanceProfileCommandOutput } from "@aws-sdk/client-iam";
 import type { AssumeRoleCommandOutput } from "@aws-sdk/client-sts";
 import type { AwsCredentialIdentity } from "@smithy/types";
-import { z } from "zod";
+import * as z from "zod";
 import { type Cloud, type Operations, operation, type Reply } from "./cloud.ts";
 import { awsError } from "./errors.ts";
 import type { Caller, Principal, SimulatedAws } from "./types.ts";

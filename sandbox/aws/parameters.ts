@@ -1,5 +1,5 @@
 import type { Parameter } from "@aws-sdk/client-ssm";
-import { z } from "zod";
+import * as z from "zod";
 import { type Cloud, keyOf, type Operations, operation } from "./cloud.ts";
 import { imageParameter, images } from "./ec2/catalog.ts";
 import { awsError } from "./errors.ts";

@@ -58,7 +58,8 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
   const children = new Map<string, Child>();
   const start = (program: string, command: string[]): Child => {
     // etcd takes any ETCD_ variable for a flag, and Go takes proxies from the environment.
-    const env = { PATH: process.env.PATH, ...(process.arch === "arm64" && { ETCD_UNSUPPORTED_ARCH: "arm64" }) };
+    const { PATH, GOGC } = process.env;
+    const env = { PATH, GOGC, ...(process.arch === "arm64" && { ETCD_UNSUPPORTED_ARCH: "arm64" }) };
     const child = startChild(command, { cwd: dir, log: join(dir, `${program}.log`), env });
     children.set(program, child);
     return child;

@@ -1,5 +1,5 @@
 import { DescribeInstanceAttributeCommand, DescribeInstancesCommand, type EC2Client } from "@aws-sdk/client-ec2";
-import { z } from "zod";
+import * as z from "zod";
 import { TAG } from "../../lib/api/names.ts";
 import type { CloudState } from "../aws/types.ts";
 import type { NodeHost } from "../kubelet/registration.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { resourceOf } from "./resources.ts";
 import type { Call } from "./route.ts";
 import type { Store } from "./store.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { admit } from "./admission.ts";
 import { type ApiObject, type Fields, fieldAt, isFields, same, timestampAt } from "./objects.ts";
 import { PODS, type Resource } from "./resources.ts";

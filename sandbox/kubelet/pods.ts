@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Kind, objectMeta } from "../../lib/api/common.ts";
 import { hasStatus } from "../../lib/kube/errors.ts";
 import { Pods } from "../../lib/kube/kinds.ts";

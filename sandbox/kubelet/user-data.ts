@@ -1,6 +1,6 @@
 import { parse as parseToml } from "smol-toml";
 import { parseAllDocuments } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 
 const taint = z.object({ key: z.string(), value: z.string().optional(), effect: z.string() });
 export type Taint = z.infer<typeof taint>;

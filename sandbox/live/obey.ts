@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Machines } from "../../lib/api/machine.ts";
 import { instanceIdOf } from "../../lib/api/names.ts";
 import { UsageError } from "../../lib/cli/usage.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Kind, objectMeta } from "../../lib/api/common.ts";
 import { type ControlPlaneMachineSet, ControlPlaneMachineSets } from "../../lib/api/control-plane-machine-set.ts";
 import { type Machine, Machines } from "../../lib/api/machine.ts";

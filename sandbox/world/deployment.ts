@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ENV } from "../../lib/hosting/settings.ts";
 import * as schemas from "./properties.ts";
 import { openTemplate, type ReadOptions, type Template } from "./template.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { SQSRecord } from "aws-lambda";
-import { z } from "zod";
+import * as z from "zod";
 import type { Clock } from "../../lib/runtime/clock.ts";
 import type { Queue, Receipt } from "../aws/types.ts";
 import type { Lambda } from "./lambda.ts";

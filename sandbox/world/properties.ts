@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 // CloudFormation's resource properties, with its defaults and limits. A strict object refuses a property that would
 // change how the real resource behaves while the simulated one ignored it.

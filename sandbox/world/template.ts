@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { busArn } from "../aws/events/buses.ts";
 import { queueArn, queueUrl } from "../aws/sqs/queue.ts";
 import type { Place } from "../aws/types.ts";

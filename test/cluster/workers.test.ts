@@ -140,13 +140,14 @@ describe.skipIf(!tools)("workers on a real control plane", () => {
     await cluster.kubectl(["patch", "pdb", "rolled", "-n", "default", "--type=merge", "-p", loosen]);
 
     let fewestServing = 4;
-    await eventually(async () => {
+    const isRolled = async () => {
       const serving = (await podsOf(cluster, "rolled")).filter(
         (pod) => isReady(pod) && !pod.metadata.deletionTimestamp,
       );
       fewestServing = Math.min(fewestServing, serving.length);
       expect((await launched()).filter(isLive).map((instance) => instance.image)).toEqual([image, image]);
-    });
+    };
+    await eventually(isRolled, 120_000, 100);
     expect(fewestServing).toBeGreaterThanOrEqual(3);
     await settled(cluster, "rolled", 2, { without: old });
     await podsReady(cluster, "rolled", 4);

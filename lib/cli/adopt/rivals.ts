@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { objectMeta } from "../../api/common.ts";
 import { instanceIdOf, TAG } from "../../api/names.ts";
 import { KubeError, NotInstalledError } from "../../kube/errors.ts";

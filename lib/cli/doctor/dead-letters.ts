@@ -7,7 +7,7 @@ import {
   SendMessageCommand,
   SQSClient,
 } from "@aws-sdk/client-sqs";
-import { z } from "zod";
+import * as z from "zod";
 import { EVENT_QUEUES } from "../../../infra/event-patterns.ts";
 import { queueNameOf } from "../../../infra/topology.ts";
 import { compilePattern } from "../../../sandbox/aws/events/pattern.ts";

@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import { z } from "zod";
+import * as z from "zod";
 import type { Cluster } from "../../api/cluster.ts";
 import { ANNOTATION, GROUP, RBAC_GROUP, SCHEMA_REVISION } from "../../api/names.ts";
 import { KubeError } from "../../kube/errors.ts";

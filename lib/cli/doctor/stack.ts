@@ -1,6 +1,6 @@
 import { GetRoleCommand, IAMClient } from "@aws-sdk/client-iam";
 import { GetParametersCommand, SSMClient } from "@aws-sdk/client-ssm";
-import { z } from "zod";
+import * as z from "zod";
 import { type Cluster, clusterEntry } from "../../api/cluster.ts";
 import { type Installation, type Member, PURPOSE, roleArnOf, roleNameOf } from "../../config/installation.ts";
 import { assumedRoles } from "../../config/policies/roles.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ANNOTATION, GROUP } from "../../api/names.ts";
 import { fieldOf, type Problem } from "../../config/problems.ts";
 import { isSameJson } from "../../kube/merge-patch.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { DURATION_PATTERN } from "../../api/duration.ts";
 import { configSchema } from "../../config/schema.ts";
 import { providerSpec } from "../../drivers/aws/spec.ts";

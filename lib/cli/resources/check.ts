@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Kind, labelValue, objectMeta, objectName, qualifiedName } from "../../api/common.ts";
 import { carePolicy } from "../../api/fleet.ts";
 import { API_VERSION, GROUP } from "../../api/names.ts";

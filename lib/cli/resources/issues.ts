@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { objectName } from "../../api/common.ts";
 import { DURATION_PATTERN } from "../../api/duration.ts";
 import { type Path, type Problem, problemsOf } from "../../config/problems.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Kind } from "../../api/common.ts";
 import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
 import { customResourceDefinitions } from "../../api/crd.ts";

@@ -1,5 +1,5 @@
 import { isSeq } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { parseConfig, requireConfigSize } from "../../config/file.ts";
 import { ConfigError, type Problem } from "../../config/problems.ts";
 import { isResource, readDocuments, refuse } from "../../config/yaml.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type ControlPlaneMachineSet, ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
 import { type Machine, Machines } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";

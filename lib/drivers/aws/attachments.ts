@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { DriverError } from "../contract.ts";
 import type { AwsSpec } from "./spec.ts";
 import type { Tags } from "./tags.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { AccessError } from "../../runtime/host.ts";
 import { DriverError, type ErrorCode } from "../contract.ts";
 

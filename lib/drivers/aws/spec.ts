@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** EC2 allows 50 tags, and Drover needs up to 11 of them. */
 const MAX_TAGS = 35;

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { VolumeSpec } from "../contract.ts";
 
 const CSI_DRIVERS = ["ebs.csi.aws.com", "ebs.csi.eks.amazonaws.com"];

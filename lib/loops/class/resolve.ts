@@ -1,4 +1,4 @@
-import { z } from "zod";
+import { toDotPath } from "zod/v4/core";
 import type { ClassSpec, ResolvedClass } from "../../api/machine-class.ts";
 import type { Driver } from "../../drivers/contract.ts";
 import type { Step } from "../../runtime/step.ts";
@@ -10,7 +10,7 @@ export function parseProviderSpec(driver: Driver, providerSpec: unknown): unknow
     error: ({ input }) => (input === undefined ? "is required" : undefined),
   });
   if (!error) return data;
-  const pathOf = (path: PropertyKey[]): string => z.core.toDotPath(["providerSpec", ...path]);
+  const pathOf = (path: PropertyKey[]): string => toDotPath(["providerSpec", ...path]);
   const [first, ...others] = error.issues.flatMap((issue) =>
     issue.code === "unrecognized_keys"
       ? issue.keys.map((key) => ({ field: pathOf([...issue.path, key]), cause: "unknown field" }))

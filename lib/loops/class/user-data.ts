@@ -1,5 +1,5 @@
 import { parse } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { kubernetesNameOf } from "../../api/cluster.ts";
 import type { Bootstrap, ClassSnapshot } from "../../api/machine-class.ts";
 import {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type AwsDomain, CONTROL_PLANE, type ControlPlaneTemplate } from "../../api/control-plane-machine-set.ts";
 import type { Machine } from "../../api/machine.ts";
 import type { ResolvedClass } from "../../api/machine-class.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ResolvedClass } from "../../api/machine-class.ts";
 import type { MachineDeployment } from "../../api/machine-deployment.ts";
 import { LABEL } from "../../api/names.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ANNOTATION, instanceIdOf } from "../../api/names.ts";
 import type { Instance } from "../../drivers/contract.ts";
 import { Leases, type Node } from "../../kube/kinds.ts";

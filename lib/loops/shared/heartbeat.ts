@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Cluster, kubernetesNameOf } from "../../api/cluster.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import { type Lease, Leases } from "../../kube/kinds.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { KubeObject } from "../../api/common.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import { annotationOf } from "./objects.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineClasses, type UpgradeSettings } from "../../api/machine-class.ts";
 import type { UpgradeStatus } from "../../api/upgrade-status.ts";

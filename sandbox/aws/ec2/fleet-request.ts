@@ -1,5 +1,5 @@
 import type { RequestLaunchTemplateData } from "@aws-sdk/client-ec2";
-import { z } from "zod";
+import * as z from "zod";
 import { instanceTypes, isOffered } from "./catalog.ts";
 import type { Ec2 } from "./ec2.ts";
 import { templateReference } from "./launch-templates.ts";

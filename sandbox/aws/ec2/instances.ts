@@ -1,5 +1,5 @@
 import type { Instance as Described, InstanceStatus, SpotInstanceRequest } from "@aws-sdk/client-ec2";
-import { z } from "zod";
+import * as z from "zod";
 import { type Operations, operation } from "../cloud.ts";
 import { awsError } from "../errors.ts";
 import type { InstanceState, Place } from "../types.ts";

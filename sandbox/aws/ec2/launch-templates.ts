@@ -1,5 +1,5 @@
 import type { LaunchTemplate as Described } from "@aws-sdk/client-ec2";
-import { z } from "zod";
+import * as z from "zod";
 import { type Operations, operation } from "../cloud.ts";
 import { awsError } from "../errors.ts";
 import type { Ec2 } from "./ec2.ts";

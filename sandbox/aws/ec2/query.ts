@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { awsError } from "../errors.ts";
 import type { Pager } from "../pages.ts";
 import { wildcardMatcher } from "../wildcard.ts";

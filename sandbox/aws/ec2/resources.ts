@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Operations, operation } from "../cloud.ts";
 import { awsError } from "../errors.ts";
 import { type Image, type InstanceType, instanceTypes, isOffered } from "./catalog.ts";

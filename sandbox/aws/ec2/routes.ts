@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { isWithin } from "../../../lib/api/cidr.ts";
 import { type Operations, operation } from "../cloud.ts";
 import { awsError } from "../errors.ts";

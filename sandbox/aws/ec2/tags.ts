@@ -1,5 +1,5 @@
 import type { ResourceType, Tag, TagSpecification } from "@aws-sdk/client-ec2";
-import { z } from "zod";
+import * as z from "zod";
 import { awsError } from "../errors.ts";
 
 export const tagSpecifications = (...types: [ResourceType, ...ResourceType[]]) =>

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { keyOf, type Operations, operation } from "../cloud.ts";
 import type { Ec2 } from "../ec2/ec2.ts";
 import { awsError } from "../errors.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Operations, operation } from "../cloud.ts";
 import { isGone } from "../ec2/life-cycle.ts";
 import { awsError } from "../errors.ts";

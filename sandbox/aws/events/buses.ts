@@ -1,5 +1,5 @@
 import type { PutEventsResultEntry } from "@aws-sdk/client-eventbridge";
-import { z } from "zod";
+import * as z from "zod";
 import { type Cloud, enrol, home, type Operations, operation } from "../cloud.ts";
 import { AwsError, awsError, NotSimulated } from "../errors.ts";
 import type { BusEvent, Caller, Place, RuleDefinition, SimulatedAws } from "../types.ts";

@@ -1,5 +1,5 @@
 import type { BatchResultErrorEntry } from "@aws-sdk/client-sqs";
-import { z } from "zod";
+import * as z from "zod";
 import { type Cloud, type Operations, operation } from "../cloud.ts";
 import { AwsError, awsError } from "../errors.ts";
 import type { Caller, Queue, SimulatedAws } from "../types.ts";

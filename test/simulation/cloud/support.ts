@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { objectMeta } from "../../../lib/api/common.ts";
 import { Events } from "../../../lib/kube/kinds.ts";
 import { deploymentFor } from "../../../sandbox/simulation/installation.ts";

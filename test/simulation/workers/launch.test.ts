@@ -11,7 +11,6 @@ import {
   namesOf,
   secret,
   simulate,
-  simulateWorkers,
 } from "../support/index.ts";
 
 const isFleet = (call) => call.label === "ec2:CreateFleet";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type InterruptionKind, interruptionKind } from "../../../api/machine.ts";
 import type { Notice } from "../../contract.ts";
 import { hasEnded } from "../commands/status.ts";

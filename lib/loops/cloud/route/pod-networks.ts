@@ -1,5 +1,5 @@
 import { parse } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { isNetwork } from "../../../api/cidr.ts";
 import { ConfigMaps } from "../../../kube/kinds.ts";
 import type { Step } from "../../../runtime/step.ts";

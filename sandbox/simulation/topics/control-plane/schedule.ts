@@ -5,7 +5,7 @@ import { fieldAt } from "../../../kube/objects.ts";
 import { exists } from "../../cluster.ts";
 import type { Incident, Stage } from "../../schedule/stage.ts";
 import type { Schedule } from "../topic.ts";
-import { hasQuorum, removeMember, runs, type SimulatedEtcd } from "./etcd.ts";
+import { hasQuorum, memberOf, removeMember, runs, type SimulatedEtcd } from "./etcd.ts";
 import { controlPlaneClass, controlPlaneSet, etcdOf, foundControlPlane, NODE_ROLE, ROLE } from "./found.ts";
 import { machineOn } from "./invariants.ts";
 
@@ -32,11 +32,11 @@ const ownMachines = ({ cluster }: Stage) =>
   cluster.machines.list().filter(({ metadata }) => metadata.labels?.role === ROLE.role);
 
 /** Does only what the docs leave to a person, and only where the trouble is real. */
-function attend(stage: Stage, etcd: SimulatedEtcd): void {
+function attend(stage: Stage, etcd: SimulatedEtcd, dropped = new Set<Instance>()): void {
   const { sim, cluster } = stage;
   const set = cluster.controlPlanes.get("cluster");
   if (!set) return;
-  sim.clock.after(VISIT_MS, () => attend(stage, etcd));
+  sim.clock.after(VISIT_MS, () => attend(stage, etcd, dropped));
 
   for (const member of etcd.members) {
     const machine = machineOn(cluster, member.instance);
@@ -55,7 +55,15 @@ function attend(stage: Stage, etcd: SimulatedEtcd): void {
   if (!hasQuorum(etcd)) {
     // As `etcd --force-new-cluster` does, or with no survivor a restore from backup.
     const hasServed = ({ instance }: { instance: Instance }) => machineOn(cluster, instance)?.status.joinedAt;
-    etcd.members = etcd.members.filter((member) => runs(etcd, member) && hasServed(member));
+    const survivors = etcd.members.filter((member) => runs(etcd, member) && hasServed(member));
+    for (const member of etcd.members) if (!survivors.includes(member)) dropped.add(member.instance);
+    etcd.members = survivors;
+  }
+  if (set.status.conditions?.some(({ reason }) => reason === "MemberMissing")) {
+    for (const instance of dropped) {
+      const machine = memberOf(etcd, instance) ? undefined : machineOn(cluster, instance);
+      if (machine) cluster.machines.delete(machine.metadata.name);
+    }
   }
   const reason = set.status.conditions?.find(({ type }) => type === "Degraded")?.reason;
   if (etcd.members.length === 0 || reason === "NoReadyMachines") {
