@@ -18,13 +18,19 @@ const tier = (name, groupOrder, options) => ({
   test: { name, env, include: [`test/${name}/**/*.test.ts`], sequence: { groupOrder }, ...options },
 });
 
+// Where Node runs TypeScript itself, the simulation is a third faster without vite's wrapper around every import.
+const unwrapped = process.features.typescript && {
+  experimental: { viteModuleRunner: false, nodeLoader: false },
+  execArgv: ["--import", new URL("test/own-exports.js", import.meta.url).href],
+};
+
 const realServers = { fileParallelism: false, testTimeout: 180_000, hookTimeout: 600_000 };
 
 export default defineConfig({
   test: {
     projects: [
       tier("unit", 0, { testTimeout: 120_000, hookTimeout: 120_000, isolate: false }),
-      tier("simulation", 1, { testTimeout: 600_000, hookTimeout: 120_000, isolate: false }),
+      tier("simulation", 1, { testTimeout: 600_000, hookTimeout: 120_000, isolate: false, ...unwrapped }),
       tier("cluster", 2, realServers),
       tier("wire", 3, realServers),
     ],

@@ -18,7 +18,7 @@ function expectTold(stdout) {
 describe("npm start", () => {
   it.skipIf(!tools)("tells the story, and with --stay prints a kubectl line that works", async () => {
     const dir = await temporaryFolder();
-    const start = startScript("start.js", ["--stay", "--dir", dir]);
+    const start = startScript("start.js", ["--stay", "--dir", dir], process.env, "node");
     try {
       const line = await eventually(() => {
         expect(start.output.stdout, start.output.stderr).toContain("sandbox state");

@@ -81,7 +81,7 @@ describe.concurrent.each([
 
   it("synthesizes, with the handlers that it came with", async () => {
     writeFileSync(join(project, "app.mjs"), APP);
-    await run(project, process.execPath, "app.mjs");
+    await run(project, "env", "CDK_VALIDATION=false", "node", "app.mjs");
     const out = readdirSync(join(project, "cdk.out"));
     expect(out).toEqual(expect.arrayContaining(["Management.template.json", "Factory.template.json"]));
     expect(out.filter((asset) => existsSync(join(project, "cdk.out", asset, "index.mjs")))).toHaveLength(6);

@@ -5,8 +5,8 @@ import { fileURLToPath } from "node:url";
 export const root = fileURLToPath(new URL("../../..", import.meta.url));
 
 /** Starts a script of bin/ as a user would. `output` grows as it runs, and `ended` resolves to it with the exit code. */
-export function startScript(script, args, env = process.env) {
-  const child = spawn(process.execPath, [`bin/${script}`, ...args], { cwd: root, env });
+export function startScript(script, args, env = process.env, node = process.execPath) {
+  const child = spawn(node, [`bin/${script}`, ...args], { cwd: root, env });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) {
     child[stream].setEncoding("utf8").on("data", (text) => {

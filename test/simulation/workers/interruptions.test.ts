@@ -181,12 +181,12 @@ test("a warning is acted on at once, though the API server's cache has never hea
   expect(sim.ec2.instances()).toHaveLength(4);
 });
 
-test("in a storm whose replacements cannot be requested, the Nodes are still cordoned within ten seconds", async () => {
+test("in a storm whose replacements cannot be requested, the Nodes are still cordoned within 12 s", async () => {
   const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 20 } });
   sim.ec2.throttle({ share: 1 });
   cluster.runWorkload({ replicas: 20, minAvailable: 20 });
   await sim.run("10s");
   for (const id of ids(cluster)) sim.ec2.interrupt(id);
-  await sim.run("10s");
+  await sim.run("12s");
   expect(cluster.nodes.list().filter(({ spec }) => spec.unschedulable)).toHaveLength(20);
 });

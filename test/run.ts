@@ -1,22 +1,28 @@
-// Runs the tiers in two lanes. The tests on real servers mostly wait, so the others use the processor meanwhile, at a
+// Runs the tiers in two lanes. The tests on real servers often wait, so the others use the processor meanwhile, at a
 // priority that never keeps a server waiting. Arguments go to vitest.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants, setPriority } from "node:os";
 import { fileURLToPath } from "node:url";
+import { node24Path } from "../sandbox/tools/index.ts";
 
 const vitest = fileURLToPath(new URL("vitest.mjs", import.meta.resolve("vitest/package.json")));
 const extra = process.argv.length > 2 ? ["--passWithNoTests", ...process.argv.slice(2)] : [];
 
-// Most of what runs here is short-lived Go and Node, and collecting less often spares a good part of its time.
-const env = { GOGC: "400", NODE_OPTIONS: "--max-semi-space-size=64", ...process.env };
+// Lambda's Node is also the faster one. `npm start` and the installed package are still tested on the Node on PATH.
+const node = await node24Path({ onProgress: console.error }).catch(() => process.execPath);
+
+// Most of what runs here is short-lived Go and Node, which spends much of its time compiling and collecting.
+const env = {
+  GOGC: "400",
+  NODE_OPTIONS: "--max-semi-space-size=64",
+  NODE_COMPILE_CACHE: fileURLToPath(new URL("../node_modules/.cache/compiled", import.meta.url)),
+  ...process.env,
+};
 
 async function lane(tiers, priority) {
   const projects = tiers.flatMap((tier) => ["--project", tier]);
-  const child = spawn(process.execPath, [vitest, "run", ...projects, ...extra], {
-    env,
-    stdio: ["ignore", "pipe", "inherit"],
-  });
+  const child = spawn(node, [vitest, "run", ...projects, ...extra], { env, stdio: ["ignore", "pipe", "inherit"] });
   child.stdout.pipe(process.stdout, { end: false });
   if (priority) setPriority(child.pid, priority);
   const [code] = await once(child, "close");
