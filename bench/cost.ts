@@ -77,10 +77,15 @@ export async function* costRows(): AsyncGenerator<Row> {
     const costs = monthlyCost(clusters, resting, metrics);
     const each = sum(Object.values(costs)) / clusters;
     yield {
-      work: `Standing cost a month: ${clusters} ${clusters === 1 ? "cluster" : "clusters"}`,
+      work: `Standing cost a month: ${clusters} ${clusters === 1 ? "cluster" : "clusters"} of ${MACHINES} machines, no VPC`,
       figures: [
         ...Object.entries(costs).map(([service, dollars]) => figure(service, dollars, "$")),
         figure("all, for each cluster", each, "$", clusters === 100 ? 1 : undefined),
+        figure(
+          "read from each API server, not priced",
+          (resting.bytesRead / resting.minutes) * (MONTH_MINUTES / clusters / 1e9),
+          "GB",
+        ),
       ],
     };
   }

@@ -28,7 +28,7 @@ export function growthBetween(phase: string, small: Usage, large: Usage): Figure
   ];
 }
 
-/** A minute of one settled cluster. The tick and the relay serve many clusters, so they are counted apart. */
+/** A minute of one settled cluster. The tick and the relay serve many clusters, so they are also counted apart. */
 export function settledFigures(machines: number, { minutes, invocations, calls }: Usage): Figure[] {
   const shared = invocations.filter(({ functionName }) => functionName === "tick" || functionName === "relay").length;
   const ec2 = calls.filter(({ label }) => label.startsWith("ec2:"));
@@ -37,7 +37,7 @@ export function settledFigures(machines: number, { minutes, invocations, calls }
   const of = (what: string): string => `${machines.toLocaleString("en-US")} machines: ${what}`;
   return [
     figure(of("invocations of its own"), (invocations.length - shared) / minutes, "", 3),
-    figure(of("shared invocations (tick, relay)"), shared / minutes, ""),
+    figure(of("with tick and relay, if it is alone"), invocations.length / minutes, "", 3),
     figure(of("EC2 calls"), ec2.length / minutes, "", 4 + Math.ceil(machines / 1000)),
     figure(of("heartbeats"), (writes.length - others.length) / minutes, "", 1),
     figure(of("other writes"), others.length / minutes, "", 0),

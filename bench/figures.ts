@@ -46,7 +46,7 @@ export function render({ work, figures }: Row): string {
   const lines = figures.map((each) => {
     const { name, value, unit, target, floor } = each;
     const columns = [
-      `  ${name.padEnd(46)}${amount(value, unit).padStart(12)}`,
+      `  ${name.padEnd(52)}${amount(value, unit).padStart(12)}`,
       (floor === undefined ? "" : `floor ${amount(floor, unit)}`).padEnd(15),
       target === undefined ? "" : `${holds(each) ? "within" : "MISSES"} ${amount(target, unit)}`,
     ];

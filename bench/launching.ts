@@ -77,10 +77,15 @@ async function storm(stage: Stage): Promise<Row> {
   await stage.settled(1000, 9000);
   const floor = await (await floorOf(stage)).replacing(STORM);
   stage.aws.ec2.refillBuckets();
+  const from = performance.now();
   const ms = await warn(stage, STORM);
+  await until("every cordon", () => stage.cordons.size >= STORM);
   return {
     work: `${STORM} warnings at once among 1,000 machines`,
-    figures: [figure("until every replacement is requested", ms / 1000, "s", 10, floor / 1000)],
+    figures: [
+      figure("until every replacement is requested", ms / 1000, "s", 10, floor / 1000),
+      figure("until every Node is cordoned", (Math.max(...stage.cordons.values()) - from) / 1000, "s"),
+    ],
   };
 }
 

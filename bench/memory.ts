@@ -4,6 +4,7 @@ import { CreateSecretCommand, SecretsManagerClient } from "@aws-sdk/client-secre
 import { DEFAULT_NAMESPACE } from "../lib/api/names.ts";
 import { manifestsFor } from "../lib/cli/manifests.ts";
 import { bodyOf } from "../lib/runtime/keys.ts";
+import { RESERVE_MS } from "../lib/runtime/runner.ts";
 import { startControlPlane } from "../sandbox/control-plane/index.ts";
 import { droverKubeconfig, secretNameOf } from "../sandbox/live/config.ts";
 import { kubernetesTools } from "../sandbox/tools/index.ts";
@@ -22,10 +23,11 @@ const MB_A_CORE = 1769;
 const count = ({ lines }: Container, text: string): number => lines.filter((line) => line.includes(text)).length;
 
 function figuresOf(name: string, { memoryMb, timeoutSeconds }: FunctionDefinition, used: Used, waited = 0): Figure[] {
+  const given = timeoutSeconds - RESERVE_MS / 1000;
   const seconds = waited + used.cpuSeconds * Math.max(1, MB_A_CORE / memoryMb);
   return [
     figure(`${name}: peak memory`, used.peakMb, "MB", memoryMb * USABLE),
-    figure(`${name}: time on its share of a core`, seconds, "s", timeoutSeconds * USABLE),
+    figure(`${name}: time on its share of a core`, seconds, "s", given * USABLE),
   ];
 }
 

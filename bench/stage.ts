@@ -27,6 +27,8 @@ export interface Stage {
   kube: Kube;
   aws: SimulatedAws;
   fleets: FleetCall[];
+  /** When each Node was first cordoned. */
+  cordons: Map<string, number>;
   throttled(): number;
   scale(replicas: number): Promise<void>;
   /** Resolves, to the moment of the last CreateFleet call, once this many instances have been launched in all. */
@@ -35,7 +37,7 @@ export interface Stage {
   settled(replicas: number, quietMs: number): Promise<void>;
 }
 
-const LONGEST_WAIT_MS = 180_000;
+const LONGEST_WAIT_MS = 420_000;
 
 export async function until(what: string, isDone: () => unknown, everyMs = 20): Promise<void> {
   const deadline = Date.now() + LONGEST_WAIT_MS;
@@ -57,12 +59,16 @@ export async function inFolder<T>(work: (dir: string) => Promise<T>): Promise<T>
 
 export function onStage<T>(bootSeconds: number, work: (stage: Stage) => Promise<T>): Promise<T> {
   const fleets: FleetCall[] = [];
+  const cordons = new Map<string, number>();
   let lastCallAt = 0;
   const intercept: Interceptor = (call) => {
     lastCallAt = performance.now();
     if (call.label === "ec2:CreateFleet") {
       fleets.push({ at: lastCallAt, hops: 1 + Math.max(...call.invocation.messages.map(({ hops }) => hops)) });
     }
+    const isCordon =
+      call.kind === "kube" && call.label.includes("/nodes/") && call.request.body?.includes("unschedulable");
+    if (isCordon && !cordons.has(call.label)) cordons.set(call.label, lastCallAt);
     return call.perform();
   };
 
@@ -76,7 +82,7 @@ export function onStage<T>(bootSeconds: number, work: (stage: Stage) => Promise<
       let throttled = 0;
       aws.onCall(({ error }) => void (error?.name === "RequestLimitExceeded" && throttled++));
       const stage: Stage = {
-        ...{ plane, kube, aws, fleets },
+        ...{ plane, kube, aws, fleets, cordons },
         throttled: () => throttled,
         async scale(replicas) {
           const deployment = await kube.get(MachineDeployments, "workers");

@@ -13,8 +13,8 @@ import { recordNotice } from "./shared/notice.ts";
 
 /** This many notices for one cluster in one batch are a storm. */
 const MANY = 5;
-/** A storm starts many cold processes at once, and each new connection costs the API server a handshake. */
-const FEW_CONNECTIONS = { concurrency: 3 };
+/** Half a batch: a storm starts many cold processes, and each new connection costs the API server a handshake. */
+const FEW_CONNECTIONS = { concurrency: 5 };
 
 /** Takes a provider's notices to one cluster's Machines. Those that name no Machine are handed back. */
 export async function reportNotices(

@@ -11,7 +11,7 @@ import { controlOf, type Effects, noEffects, type Outcome, openStep, type Step }
 import { retryFor, slotAfter, timerFor } from "./timers.ts";
 
 /** Kept from the invocation's time, to send wake-ups and events after a step that used all of its own. */
-const RESERVE_MS = 4000;
+export const RESERVE_MS = 4000;
 /** A longer wait is left to the sweep, which finds what is due without a timer for every object. */
 const TIMER_HORIZON_MS = 120_000;
 const DEFER_MS = 10_000;

@@ -35,11 +35,11 @@ interface Learned {
 }
 
 /** Takes a launch as far as it can go now: seal, call, record, bind, remove. Each stage is written before the next. */
-export async function advance(step: Step, read: MachineLaunch, surveyed?: Survey): Promise<Progress> {
+export async function advance(step: Step, read: MachineLaunch, known: Machine[], surveyed?: Survey): Promise<Progress> {
   const { zones, instanceTypes, capacityType } = read.spec;
   const offer = { zones, instanceTypes, capacityType };
   let launch = read;
-  let machines: Machine[] = [];
+  let machines = known;
   let learned: Learned | undefined;
 
   if (!read.status.machines) {

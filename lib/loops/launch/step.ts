@@ -48,7 +48,8 @@ export async function launchStep(step: Step, name: string): Promise<Outcome> {
 
   const started = owner && waiting.length > 0 ? await start(step, name, owner, waiting, own) : { progress: [] };
   // One launch's failure must not cut short another's bindings.
-  const outcomes = await Promise.allSettled([...own.map((launch) => advance(step, launch)), ...started.progress]);
+  const resumed = own.map((launch) => advance(step, launch, owner?.machines ?? []));
+  const outcomes = await Promise.allSettled([...resumed, ...started.progress]);
   const progress = outcomes.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
   const results = [...progress.map(({ result }) => result), started.refusal].filter((result) => result !== undefined);
 
@@ -135,7 +136,7 @@ async function start(
   const surveying = Promise.allSettled(drafts).then(() => survey(step, name));
   const progress = drafts.map(async (drafting) => {
     const [draft, surveyed] = await Promise.all([drafting, surveying]);
-    return draft ? advance(step, draft, surveyed) : { at: step.now() };
+    return draft ? advance(step, draft, owner.machines, surveyed) : { at: step.now() };
   });
   return { progress, plan, specHash };
 }

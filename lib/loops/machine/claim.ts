@@ -3,6 +3,7 @@ import { type Machine, providerOf } from "../../api/machine.ts";
 import { MachineLaunches } from "../../api/machine-launch.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
+import { randomHex } from "../../runtime/effects.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import { isFreeingVolumes } from "../cloud/volume/hold.ts";
 import { cloudOf } from "../shared/driver.ts";
@@ -12,7 +13,8 @@ import { annotationOf, createdAt, isDeleting, isPaused, labelOf, nameOf } from "
 import { toMachine } from "../shared/targets.ts";
 import { lookAt } from "./instance.ts";
 
-const UNBOUND_POLL_MS = 2000;
+const UNBOUND_POLL_MS = 1000;
+const SPREAD_MS = 100;
 const YOUNG_NODE_MS = 600_000;
 
 /** Drover launched it and it has not joined, so its first Node needs no checks and can be handed to it at once. */
@@ -40,13 +42,13 @@ export async function claimNode(
   const find = async (isSure: boolean): Promise<Machine | undefined> =>
     machinesByInstance(await machinesLabelled(step.control, id, isSure))(node.spec.providerID);
   const known = await find(false);
-  // A Node can come before its Machine is bound, but only while the launch is open. So launches are read first.
   const mayBeEarly = !known && !isClaimed(node) && step.now() < createdAt(node) + YOUNG_NODE_MS;
-  const launches = mayBeEarly ? await step.control.list(MachineLaunches) : [];
+  const at = mayBeEarly ? await nextLookWhileLaunching(step) : undefined;
+  if (at !== undefined) return { at };
   const machine = known ?? (await find(true));
   if (!machine) {
     if (labelOf(node, LABEL.provider) === driver.name) await clearIfStale(step, node);
-    return launches.some(({ spec }) => spec.provider === driver.name) ? { every: UNBOUND_POLL_MS } : DONE;
+    return DONE;
   }
   if (providerOf(machine.spec) !== driver.name || isPaused(machine)) return DONE;
   if (awaitsNode(machine)) return handTo(nameOf(machine), node);
@@ -56,6 +58,18 @@ export async function claimNode(
     await step.workload.patch(Nodes, node, patch, { unguarded: true });
   step.wake(toMachine(machine));
   return DONE;
+}
+
+/**
+ * A Node can come before its Machine is bound, but only while a launch is open. The more Nodes may be waiting so, the
+ * more thinly their looks are spread, or they would slow the binding that they wait for.
+ */
+async function nextLookWhileLaunching(step: Step): Promise<number | undefined> {
+  const launches = await step.control.list(MachineLaunches);
+  const waiting = launches.flatMap(({ spec }) => (spec.provider === cloudOf(step).driver.name ? spec.machines : []));
+  if (waiting.length === 0) return undefined;
+  const share = Number.parseInt(randomHex(step.host, 1), 16) / 256;
+  return step.now() + UNBOUND_POLL_MS + share * waiting.length * SPREAD_MS;
 }
 
 /** For the Node of an instance that is about to be terminated without a Machine: the sweep clears those so labelled. */

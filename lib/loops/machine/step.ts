@@ -96,7 +96,8 @@ async function nodeOf(step: Step, machine: Machine, newNode?: Node): Promise<Nod
   const isJoining = name === undefined && !isDeleting(machine) && !isDoomed(machine);
   if (isJoining && isSameInstance(newNode?.spec.providerID, providerID)) return newNode;
   const isLaunched = annotationOf(machine, ANNOTATION.boundTo) === machine.metadata.uid;
-  if (isJoining && isLaunched) return glimpseNode(step.workload, providerID);
+  // A Node that comes after the timeout is not handed over or labelled, so only a full search finds it.
+  if (isJoining && isLaunched && machine.status.phase !== "Failed") return glimpseNode(step.workload, providerID);
   return findNode(step.workload, providerID, { name, amongUnclaimed: true });
 }
 

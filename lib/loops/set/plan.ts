@@ -80,8 +80,10 @@ export function planSet(view: SetView): SetPlan {
     ...broken.slice(0, Math.max(0, broken.length + vacancies + surplus.length)),
     ...renewing,
   ];
+  // What a slow step left undone counts, so that no backlog builds up ahead of the next replacement.
+  const room = Math.max(0, CHUNK - census.reserved.length);
   const create = mayCreate
-    ? [...wanted, ...Array.from({ length: Math.min(growth, CHUNK) }, () => ({}))].slice(0, CHUNK)
+    ? [...wanted, ...Array.from({ length: Math.min(growth, room) }, () => ({}))].slice(0, CHUNK)
     : [];
 
   // A warned machine stays until its replacement is requested, and a broken one until its replacement is recorded.

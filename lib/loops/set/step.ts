@@ -55,7 +55,8 @@ export async function setStep(step: Step, name: string): Promise<Outcome> {
 
   const hasActed = await act(step, view, plan);
   if (!plan.isHalted) await followTemplate(step, view, plan);
-  if (hasActed) step.wake(plan.create.length === CHUNK ? toSet(name) : soon(toSet(name), set.spec.replicas));
+  const isFull = plan.create.length + plan.census.reserved.length >= CHUNK;
+  if (hasActed) step.wake(isFull ? toSet(name) : soon(toSet(name), set.spec.replicas));
   return { at: plan.at };
 }
 
@@ -123,8 +124,14 @@ async function act(step: Step, view: SetView, plan: SetPlan): Promise<boolean> {
   if (creating.length + deleting.length === 0) return false;
 
   if (creating.length > 0) step.wake(toLaunchOfSet(set));
-  await pMap(creating, (reservation) => create(step, view, reservation), PARALLEL);
+  // Growth comes last, since it is what can wait if the step runs out of time.
+  const [replacing, growing] = [
+    creating.filter(({ replaces }) => replaces),
+    creating.filter(({ replaces }) => !replaces),
+  ];
+  await pMap(replacing, (reservation) => create(step, view, reservation), PARALLEL);
   await pMap(deleting, (machine) => remove(step, machine), PARALLEL);
+  await pMap(growing, (reservation) => create(step, view, reservation), PARALLEL);
   // On a conflict the record stays, and the next step finds it done.
   await step.control.patchStatus(MachineSets, written, { creating: null, deleting: null }).catch((error: unknown) => {
     if (!hasStatus(error, 409)) throw error;

@@ -205,3 +205,27 @@ test("a Node that registered while its launch was cut short is found at the bind
   expect(cluster.readyNodes()).toHaveLength(1);
   expect(await sim.until(() => cluster.machines.list()[0].status.phase === "Running")).toBeLessThan(3000);
 });
+
+test("a Node that comes after its Machine has timed out is still found", async () => {
+  const { sim, cluster } = await simulate({ bootSeconds: 100 });
+  cluster.apply(machineClass(), machine({ creationTimeout: "30s" }));
+  await sim.until(() => cluster.machines.list()[0].status.phase === "Failed");
+  await sim.until(() => cluster.machines.list()[0].status.phase === "Running", "3m");
+});
+
+test("a step that takes over a launch does not read the Machines that are bound one by one", async () => {
+  const { sim, cluster } = await simulate({ bootSeconds: 300 });
+  const bound = () => cluster.machines.list().filter(({ spec }) => spec.providerID).length;
+  const stop = sim.intercept(({ label, invocation }, proceed) => {
+    if (!label.startsWith("PATCH") || invocation.functionName !== "aws" || bound() < 20) return proceed();
+    stop();
+    invocation.kill();
+    return new Promise(() => {});
+  });
+  cluster.apply(machineClass(), machineDeployment({ replicas: 60, zoneSpread: "Any" }));
+  await sim.until(() => bound() >= 20);
+  await sim.run("1s");
+  expect(bound()).toBeLessThan(60);
+  await sim.until(() => bound() === 60);
+  expect(sim.calls.filter(({ label }) => /^GET .*\/machines\//.test(label))).toEqual([]);
+});

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { conditionOf, images, machineDeployment, namesOf, simulateWorkers } from "../support/index.ts";
+import { conditionOf, connectionReset, images, machineDeployment, namesOf, simulateWorkers } from "../support/index.ts";
 
 const scale = (cluster, replicas) => cluster.deployments.patch("workers", { spec: { replicas } });
 const mark = (cluster, name) =>
@@ -147,3 +147,18 @@ test.each([
     expect([sim.ec2.instances().length, cluster.deployments.get("workers").status.replicas]).toEqual([3, 3]);
   },
 );
+
+test("a warned machine's replacement is created ahead of the growth that an earlier step left undone", async () => {
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 1 } });
+  const isCreate = ({ label }) => /^POST .*\/machines$/.test(label);
+  const stop = sim.intercept((call, proceed) => (isCreate(call) ? Promise.reject(connectionReset()) : proceed()));
+  cluster.deployments.patch("workers", { spec: { replicas: 41 } });
+  await sim.run("2s");
+  sim.ec2.interrupt(cluster.instances()[0].id);
+  await sim.run("2s");
+  stop();
+  await sim.until(() => cluster.machines.list().length > 17);
+  expect(cluster.machines.list().filter(({ metadata }) => metadata.annotations?.["drover.io/replaces"])).toHaveLength(
+    1,
+  );
+});
