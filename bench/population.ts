@@ -40,7 +40,8 @@ export async function populate(kube: Kube): Promise<Population> {
 
   function copyOf(object: KubeObject, changes: [string, string][]): z.infer<typeof copy> {
     const text = [...uids, ...changes].reduce((all, [from, to]) => all.replaceAll(from, to), JSON.stringify(object));
-    return copy.parse(JSON.parse(text));
+    // A copy starts again at its first generation.
+    return copy.parse(JSON.parse(text, (key, value) => (key === "observedGeneration" ? 1 : value)));
   }
   async function create<T extends KubeObject>(kind: Kind<T>, { metadata, ...rest }: Manifest): Promise<T> {
     const fresh = { ...metadata, uid: undefined, resourceVersion: undefined };

@@ -80,6 +80,7 @@ export interface Instance extends Place {
   settings: RequestLaunchTemplateData;
   sourceDestCheck: boolean;
   impaired?: "instance" | "system";
+  scheduled?: { code: "instance-retirement" | "system-reboot"; at: number }[];
   /** Set by a warning. */
   warning?: { at: number; deadline: number };
   /** When it stopped running, and who caused that. */

@@ -90,7 +90,8 @@ export function runKubelets({ api, aws, joins, bootMs }: KubeletOptions): Kubele
     if (own && own.status.nodeInfo?.kubeletVersion !== instance.kubeletVersion) {
       nodes.patchStatus(name, { nodeInfo: { kubeletVersion: instance.kubeletVersion } }, "kubelet");
     }
-    if (hasJoined) announce("back", instance);
+    // A new host that has an old one's name also takes over the pods that are still bound to it.
+    announce("back", instance);
   }
 
   function markSilent(instance: Instance): void {

@@ -73,7 +73,9 @@ export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Led
   for (const { metadata, spec, status } of cluster.machines.list()) {
     const { rebalance, retirement, reboot } = spec.interruption;
     const policies: Record<string, string> = { Rebalance: rebalance, Retirement: retirement, Reboot: reboot };
-    const kind = status.interruption?.kind ?? "";
+    // A scheduled event counts even if Drover has yet to hear of it.
+    const [event] = aws.ec2.instance(instanceIdOf(spec.providerID ?? ""))?.scheduled ?? [];
+    const kind = status.interruption?.kind ?? (event ? (event.code === "system-reboot" ? "Reboot" : "Retirement") : "");
     if (metadata.ownerReferences && policies[kind] === "Replace") yield `${metadata.name} has outlived its ${kind}`;
   }
   const heartbeat = cluster.home.collection(Leases, cluster.namespace).get("drover");

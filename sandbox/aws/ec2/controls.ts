@@ -35,7 +35,7 @@ export function createControls(ec2: Ec2): Ec2Controls {
     const byPlace = new Map<string, [Instance, ...Instance[]]>();
     for (const tracked of [ids].flat().map(find)) {
       const { instance } = tracked;
-      tracked.scheduled.push({ code, at });
+      instance.scheduled = [...(instance.scheduled ?? []), { code, at }];
       if (code === "instance-retirement") clock.after(inSeconds * 1000, () => life.stop(tracked, "ec2"));
       byPlace.set(keyOf(instance), [instance, ...(byPlace.get(keyOf(instance)) ?? [])]);
     }

@@ -99,13 +99,13 @@ function describe(region: Region, { tracked: { instance }, state, launchedAt, ta
   };
 }
 
-function describeChecks({ tracked: { instance, scheduled }, state }: Sighting, now: number): InstanceStatus {
+function describeChecks({ tracked: { instance }, state }: Sighting, now: number): InstanceStatus {
   const check = (name: string): InstanceStatus["SystemStatus"] => {
     if (state !== "running") return { Status: "not-applicable" };
     return { Status: instance.impaired === name ? "impaired" : "ok" };
   };
   // An event that is over stays listed, and only its description says so.
-  const events = scheduled.map(({ code, at }) => ({
+  const events = (instance.scheduled ?? []).map(({ code, at }) => ({
     Code: code,
     Description: `${at <= now ? "[Completed] " : ""}The instance's host needs maintenance`,
     NotBefore: new Date(at),

@@ -117,7 +117,7 @@ export function createLifeCycle(cloud: Cloud, emit: SimulatedAws["emit"]): LifeC
         spotRequestId: blueprint.capacityType === "Spot" ? `sir-${ids.hex(8)}` : undefined,
         sourceDestCheck: true,
       };
-      const tracked: Tracked = { instance, subnet, host, history: [], scheduled: [] };
+      const tracked: Tracked = { instance, subnet, host, history: [] };
       all.set(id, tracked);
       region.instances.set(id, tracked);
       enter(tracked, "pending");

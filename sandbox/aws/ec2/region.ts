@@ -62,7 +62,6 @@ export interface Tracked {
   history: { state: InstanceState; visibleAt: number }[];
   terminatedAt?: number;
   interruptionAction?: "terminate" | "stop" | "hibernate";
-  scheduled: { code: "instance-retirement" | "system-reboot"; at: number }[];
   cancelTransition?: () => void;
 }
 
