@@ -65,6 +65,7 @@ export interface SimulatedCluster extends Site {
   podEnds: PodEnd[];
   /** The kubelet falls silent while the instance runs on. The Node turns Unknown after 50 s, or `atOnce`. */
   hang(host: Host, options?: { atOnce?: boolean }): void;
+  isAlive(nodeName: string): boolean;
   recover(host: Host): void;
   setNodeCondition(host: Host, type: string, status: "True" | "False" | "Unknown"): void;
 }
@@ -139,6 +140,7 @@ export function createCluster({ site, api, home, aws, bootMs }: ClusterOptions):
     workloads,
     podEnds: runPods(api, kubelets),
     hang: (host, options) => kubelets.hang(instanceOf(host), options),
+    isAlive: kubelets.isAlive,
     recover: (host) => kubelets.recover(instanceOf(host)),
     setNodeCondition: (host, type, status) => kubelets.setCondition(instanceOf(host).privateDnsName, type, status),
   };

@@ -77,6 +77,9 @@ export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Led
     const [event] = aws.ec2.instance(instanceIdOf(spec.providerID ?? ""))?.scheduled ?? [];
     const kind = status.interruption?.kind ?? (event ? (event.code === "system-reboot" ? "Reboot" : "Retirement") : "");
     if (metadata.ownerReferences && policies[kind] === "Replace") yield `${metadata.name} has outlived its ${kind}`;
+    // Its Node may not show it yet.
+    const isSilent = status.nodeRef && !cluster.isAlive(status.nodeRef.name);
+    if (metadata.ownerReferences && isSilent) yield `${metadata.name} has outlived its kubelet`;
   }
   const heartbeat = cluster.home.collection(Leases, cluster.namespace).get("drover");
   const sightings = Object.values(heartbeat?.metadata.annotations ?? {}).join();
