@@ -59,6 +59,10 @@ export const etcdStatus = z.object({
   joiner: joiner.optional().describe("The Machine whose host is prepared to join."),
   operation: operation.optional().describe("The one change of membership that is under way."),
   command: command.optional().describe("The one host command that is under way, recorded before it is sent."),
+  mustRevoke: z
+    .boolean()
+    .optional()
+    .describe("The Secret `kubeadm-certs` could not be deleted when its join ended, and every step tries again."),
   setback: z
     .object({
       count: count.describe(

@@ -104,8 +104,10 @@ const needsCertificates = ({ operation }: EtcdStatus = {}): boolean =>
 
 /** The certificates are withdrawn before the record of their use ends, however it ends, so that no crash forgets them. */
 async function record(step: Step, set: ControlPlaneMachineSet, etcd: EtcdStatus | undefined) {
-  if (needsCertificates(set.status.etcd) && !needsCertificates(etcd)) await revokeCertificates(step);
-  const patch = mergePatchBetween({ etcd: set.status.etcd }, { etcd });
+  const before = set.status.etcd;
+  const areSpent = (needsCertificates(before) || before?.mustRevoke) && !needsCertificates(etcd);
+  const mustRevoke = (areSpent && !(await revokeCertificates(step))) || undefined;
+  const patch = mergePatchBetween({ etcd: before }, { etcd: etcd && { ...etcd, mustRevoke } });
   return patch ? step.control.patchStatus(ControlPlaneMachineSets, set, patch) : set;
 }
 
@@ -142,13 +144,15 @@ function tell(step: Step, set: ControlPlaneMachineSet, etcd: EtcdStatus = {}): v
   });
 }
 
-/** Ends the certificate key's life early. If this fails, kubeadm's own two hours do. */
-async function revokeCertificates(step: Step): Promise<void> {
+/** Ends the certificate key's life before kubeadm's own two hours. A failure must not hold up etcd, and gives false. */
+async function revokeCertificates(step: Step): Promise<boolean> {
   const system = step.workload.in("kube-system");
   try {
     const secret = await system.get(SecretNames, CERTIFICATES);
     if (secret) await system.delete(SecretNames, secret);
+    return true;
   } catch (error) {
     step.log.warn(`cannot delete the Secret ${CERTIFICATES}`, { error: describe(error) });
+    return false;
   }
 }

@@ -175,7 +175,9 @@ async function report(step: Step, owner: Owner, started: Started, results: Resul
   );
   const status = unlaunched.length > 0 ? recorded : withoutError(recorded);
 
-  const launch = mergePatchBetween(before, status);
+  const changes = mergePatchBetween(before, status);
+  // Unguarded, it may land where a twin has cleared the error, so an error is written whole.
+  const launch = changes?.error ? { ...changes, error: status.error } : changes;
   const [only] = machines;
   if (launch && set) await step.control.patchStatus(MachineSets, set, { launch }, { unguarded: true });
   else if (launch && only) await step.control.patchStatus(Machines, only, { launch }, { unguarded: true });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Secrets } from "../../../lib/kube/kinds.ts";
 import { never } from "../../../sandbox/simulation/crashes.ts";
 import { addMember } from "../../../sandbox/simulation/topics/control-plane/etcd.ts";
-import { images } from "../support/index.ts";
+import { connectionReset, images } from "../support/index.ts";
 import { controlPlaneSet, inDomains, simulateControlPlane, zone } from "./support.ts";
 
 const moveOutOfC = (cluster) => cluster.apply(controlPlaneSet({}, inDomains(zone("a"), zone("b"))));
@@ -47,6 +47,20 @@ test("the certificates are withdrawn when a join is called off between their upl
   await sim.until(() => launched()[0].ended);
   expect(actionsOn(sim, launched()[0])).not.toContain("join");
   expect([certificates(), cluster.instances()]).toEqual([undefined, hosts]);
+});
+
+test("certificates that cannot be withdrawn when their join ends are withdrawn later", async () => {
+  const { sim, cluster, set } = await simulateControlPlane();
+  const certificates = () => cluster.api.collection(Secrets, "kube-system").get("kubeadm-certs");
+  const lift = sim.intercept(({ label }, proceed) =>
+    label.includes("kubeadm-certs") ? Promise.reject(connectionReset()) : proceed(),
+  );
+  moveOutOfC(cluster);
+  await sim.until(certificates);
+  await sim.converge();
+  expect(certificates()).toBeDefined();
+  lift();
+  await sim.until(() => !certificates() && !set().status.etcd.mustRevoke, "12m");
 });
 
 test("a host gets only the variables that its script reads, whatever the status says", async () => {

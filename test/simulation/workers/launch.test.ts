@@ -229,3 +229,16 @@ test("a step that takes over a launch does not read the Machines that are bound 
   await sim.until(() => bound() === 60);
   expect(sim.calls.filter(({ label }) => /^GET .*\/machines\//.test(label))).toEqual([]);
 });
+
+test("a new cause of failure is recorded, though a twin has just cleared the last", async () => {
+  const { sim, cluster } = await simulate();
+  const errorOf = () => cluster.sets.list()[0]?.status.launch?.error;
+  sim.intercept(async (call, proceed) => {
+    if (!isFleet(call)) return proceed();
+    if (!errorOf()) throw awsError("InvalidParameterValue", "the first cause");
+    cluster.sets.patchStatus(cluster.sets.list()[0].metadata.name, { launch: { error: null } });
+    throw awsError("InvalidParameterValue", "the second cause");
+  });
+  cluster.apply(machineClass(), machineDeployment({ replicas: 1 }));
+  await sim.until(() => errorOf()?.message.includes("second"), "1m");
+});
