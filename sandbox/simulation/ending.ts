@@ -1,3 +1,4 @@
+import { LABEL } from "../../lib/api/names.ts";
 import type { Change } from "../kube/store.ts";
 import type { Simulation } from "./index.ts";
 import { DROVER } from "./network.ts";
@@ -17,10 +18,20 @@ export async function comeToRest(sim: Simulation, limit = "45m"): Promise<void> 
   if (sim.world.recursionStops() > 0) sim.fail("conduct", "Lambda stopped a chain of invocations as recursive");
 
   // The first sweep may still tidy up after a wake-up that was lost. The second has no such excuse.
+  const fallbacks = fallbacksIn(sim);
   if ((await changesOfSweep(sim)).length === 0) return;
   const changes = await changesOfSweep(sim);
-  if (changes.length > 0) sim.fail("quiet", `a sweep of a settled cluster changed ${changes.join(", ")}`);
+  if (changes.length === 0) return;
+
+  // A return to spot may fall due just then. It excuses the changes only if it leaves fewer machines to return.
+  await sim.converge(limit);
+  if (fallbacksIn(sim) < fallbacks) return comeToRest(sim, limit);
+  sim.fail("quiet", `a sweep of a settled cluster changed ${changes.join(", ")}`);
 }
+
+const fallbacksIn = ({ clusters }: Simulation): number =>
+  clusters.flatMap(({ machines }) => machines.list()).filter(({ metadata }) => metadata.labels?.[LABEL.fallback])
+    .length;
 
 async function changesOfSweep(sim: Simulation): Promise<string[]> {
   const changes: string[] = [];
