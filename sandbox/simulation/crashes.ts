@@ -19,15 +19,17 @@ export interface RunOptions extends SimulationOptions {
   prepare?(sim: Simulation): void;
 }
 
+export interface Story {
+  writes: string[];
+  /** The writes whose invocation had finished the crash point before, and begun no other write since. */
+  successors: number[];
+}
+
 /**
  * Plays a scenario, killing the invocation at one write, and brings it to rest. Up to that write every run of a
- * scenario is the same. Resolves to the writes that the story made.
+ * scenario is the same.
  */
-export async function playScenario(
-  scenario: Scenario,
-  crash?: CrashPoint,
-  options: RunOptions = {},
-): Promise<string[]> {
+export async function playScenario(scenario: Scenario, crash?: CrashPoint, options: RunOptions = {}): Promise<Story> {
   const sim = await createSimulation({ bootSeconds: 3, ...scenario.options, ...options });
   options.prepare?.(sim);
   const cluster = sim.cluster();
@@ -38,11 +40,24 @@ export async function playScenario(
   await sim.converge();
   if (workload) await sim.until(() => workload.running().length === 2);
 
-  const writes: string[] = [];
+  const { writes, successors }: Story = { writes: [], successors: [] };
+  const states = new Map<number, { begun: number; open: number; isAfterPoint: boolean }>();
   const stopCounting = sim.intercept(async ({ write, label, invocation }, proceed) => {
     const place = `${invocation.functionName} ${label}`;
-    if (!write || scenario.crashesAt?.test(place) === false) return proceed();
-    if (writes.push(place) - 1 !== crash?.write) return proceed();
+    if (!write) return proceed();
+    const state = states.get(invocation.id) ?? { begun: 0, open: 0, isAfterPoint: false };
+    states.set(invocation.id, state);
+    const index = scenario.crashesAt?.test(place) === false ? undefined : writes.push(place) - 1;
+    if (index !== undefined && state.isAfterPoint) successors.push(index);
+    if (!crash || index !== crash.write) {
+      const isAlone = state.open++ === 0;
+      const begun = ++state.begun;
+      state.isAfterPoint = false;
+      return proceed().finally(() => {
+        state.open--;
+        state.isAfterPoint = index !== undefined && isAlone && state.begun === begun;
+      });
+    }
     if (crash.side === "twin") {
       invocation.twin();
       return wait(sim.clock, TWIN_LEAD_MS).then(proceed);
@@ -62,7 +77,7 @@ export async function playScenario(
   await comeToRest(sim);
   const launched = sim.ec2.instances().filter(({ fleetId }) => fleetId).length;
   if (launched !== scenario.launches) sim.fail("leak", `${launched} instances were launched, not ${scenario.launches}`);
-  return writes;
+  return { writes, successors };
 }
 
 function awaitsRedelivery({ world }: Simulation): boolean {

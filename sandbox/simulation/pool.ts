@@ -56,23 +56,30 @@ export async function startPool(size = availableParallelism(), plugins: Plugin[]
   };
 }
 
-/** Plays a scenario once for each of these sides of each of its writes. */
+/**
+ * Plays a scenario once for each of these sides of each of its writes. Between two writes that a step makes in a row,
+ * a crash after the first is a crash before the second, and is played once.
+ */
 export async function crashEverywhere(
   pool: Pool,
   scenario: string,
   sides: CrashPoint["side"][] = ["before", "after"],
 ): Promise<{ points: number; failures: string[] }> {
   const writes: string[] = [];
+  const successors: number[] = [];
   const failures: string[] = [];
   await pool.run([{ scenario }], (report) => {
     writes.push(...(report.writes ?? []));
+    if (sides.includes("after")) successors.push(...(report.successors ?? []));
     if (report.failure) failures.push(`with no crash: ${report.failure}`);
   });
-  const jobs = writes.flatMap((_, write) => sides.map((side) => ({ scenario, crash: { side, write } })));
+  const jobs = writes
+    .flatMap((_, write) => sides.map((side) => ({ scenario, crash: { side, write } })))
+    .filter(({ crash: { side, write } }) => side !== "before" || !successors.includes(write));
   await pool.run(jobs, ({ failure }, { crash: { side, write } }) => {
     if (failure) failures.push(`${side}:${write} (${writes[write]}): ${failure}`);
   });
-  return { points: jobs.length, failures };
+  return { points: writes.length * sides.length, failures };
 }
 
 export function* seedsFrom(first: number, count: number): Generator<{ seed: number }> {

@@ -1,4 +1,5 @@
 import type { Condition, KubeObject } from "../../lib/api/common.ts";
+import { providerOf } from "../../lib/api/machine.ts";
 import { instanceIdOf, LABEL, TAG } from "../../lib/api/names.ts";
 import { Leases, Secrets } from "../../lib/kube/kinds.ts";
 import type { SimulatedAws } from "../aws/types.ts";
@@ -73,8 +74,9 @@ export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Led
   for (const { metadata, spec, status } of cluster.machines.list()) {
     const { rebalance, retirement, reboot } = spec.interruption;
     const policies: Record<string, string> = { Rebalance: rebalance, Retirement: retirement, Reboot: reboot };
-    // A scheduled event counts even if Drover has yet to hear of it.
-    const [event] = aws.ec2.instance(instanceIdOf(spec.providerID ?? ""))?.scheduled ?? [];
+    // The AWS driver polls for scheduled events, so one counts even if Drover has yet to hear of it.
+    const polled = providerOf(spec) === "aws" ? aws.ec2.instance(instanceIdOf(spec.providerID ?? "")) : undefined;
+    const [event] = polled?.scheduled ?? [];
     const kind = status.interruption?.kind ?? (event ? (event.code === "system-reboot" ? "Reboot" : "Retirement") : "");
     if (metadata.ownerReferences && policies[kind] === "Replace") yield `${metadata.name} has outlived its ${kind}`;
     // Its Node may not show it yet.

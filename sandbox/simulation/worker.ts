@@ -1,20 +1,18 @@
-import { type CrashPoint, playScenario } from "./crashes.ts";
+import { type CrashPoint, playScenario, type Story } from "./crashes.ts";
 import { type Counts, runSeed } from "./schedule/index.ts";
 import { scenarioNamed } from "./topics/index.ts";
 
 export type Job = { seed: number } | { scenario: string; crash?: CrashPoint };
 
-export interface Report {
+export interface Report extends Partial<Story> {
   failure?: string;
   /** Of a seed. */
   totals?: Counts;
   happenings?: Counts;
-  /** Of a scenario. */
-  writes?: string[];
 }
 
 async function perform(job: Job): Promise<Report> {
-  return "seed" in job ? runSeed(job.seed) : { writes: await playScenario(scenarioNamed(job.scenario), job.crash) };
+  return "seed" in job ? runSeed(job.seed) : playScenario(scenarioNamed(job.scenario), job.crash);
 }
 
 // A process of pool.ts. It is sent one job at a time, and ends when its parent disconnects.

@@ -1,7 +1,7 @@
 import type { LaunchStatus } from "../../api/launch-status.ts";
 import { type Machine, Machines, providerOf, type TemplateSpec } from "../../api/machine.ts";
 import { type ClassSnapshot, MachineClasses } from "../../api/machine-class.ts";
-import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { type MachineDeployment, MachineDeployments } from "../../api/machine-deployment.ts";
 import { MAX_LAUNCH_SIZE, type MachineLaunch, MachineLaunches } from "../../api/machine-launch.ts";
 import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, FINALIZER, LABEL, TAINT } from "../../api/names.ts";
@@ -26,6 +26,7 @@ import { survey } from "./seal.ts";
 /** A set, or a Machine that is in none. */
 interface Owner {
   set?: MachineSet;
+  deployment?: MachineDeployment;
   machines: Machine[];
   template: TemplateSpec;
   status: LaunchStatus;
@@ -40,8 +41,13 @@ interface Started {
 
 export async function launchStep(step: Step, name: string): Promise<Outcome> {
   const provider = cloudOf(step).driver.name;
-  const launches = await step.control.list(MachineLaunches);
-  const owner = await readLaunchOwner(step, name);
+  const [kind, ownerName = ""] = name.split("/");
+  // Launches are read before Machines, so one that has already gone has left its Machines bound.
+  const [launches, set] = await Promise.all([
+    step.control.list(MachineLaunches),
+    kind === "machine" || !ownerName ? undefined : step.control.get(MachineSets, ownerName),
+  ]);
+  const owner = kind === "machine" ? await readSingle(step, ownerName) : set && (await readMembers(step, set));
   const own = launches.filter(({ spec }) => spec.owner === name && spec.provider === provider);
   const waiting =
     owner && providerOf(owner.template) === provider ? waitingOf(owner.machines, owner.set, launches) : [];
@@ -65,20 +71,19 @@ export async function launchStep(step: Step, name: string): Promise<Outcome> {
   return { at: moments.length > 0 ? Math.min(...moments) : undefined };
 }
 
-async function readLaunchOwner({ control }: Step, key: string): Promise<Owner | undefined> {
-  const [kind, name] = key.split("/");
-  if (!name) return undefined;
-  if (kind === "machine") {
-    const machine = await control.get(Machines, name);
-    if (!machine || setNameOf(machine)) return undefined;
-    return { machines: [machine], template: machine.spec, status: machine.status.launch ?? {} };
-  }
-  const set = await control.get(MachineSets, name);
-  if (!set) return undefined;
-  const machines = (await control.list(Machines, { labels: { [LABEL.set]: name } })).filter((each) =>
-    isOwnedBy(each, set),
-  );
-  return { set, machines, template: set.spec.template.spec, status: set.status.launch ?? {} };
+async function readSingle({ control }: Step, name: string): Promise<Owner | undefined> {
+  const machine = name ? await control.get(Machines, name) : undefined;
+  if (!machine || setNameOf(machine)) return undefined;
+  return { machines: [machine], template: machine.spec, status: machine.status.launch ?? {} };
+}
+
+async function readMembers({ control }: Step, set: MachineSet): Promise<Owner> {
+  const [labelled, deployment] = await Promise.all([
+    control.list(Machines, { labels: { [LABEL.set]: set.metadata.name } }),
+    readOwner(control, set, MachineDeployments),
+  ]);
+  const machines = labelled.filter((each) => isOwnedBy(each, set));
+  return { set, deployment, machines, template: set.spec.template.spec, status: set.status.launch ?? {} };
 }
 
 /** Drafts the launches that the waiting Machines need, unless an earlier failure says to wait. */
@@ -89,11 +94,8 @@ async function start(
   waiting: Waiting[],
   open: MachineLaunch[],
 ): Promise<Started> {
-  const { set, template, status } = owner;
-  const [{ snapshot, problem }, deployment] = await Promise.all([
-    classOf(step, owner),
-    set && readOwner(step.control, set, MachineDeployments),
-  ]);
+  const { set, deployment, template, status } = owner;
+  const { snapshot, problem } = await classOf(step, owner);
   const specHash = hashOf([snapshot, problem, template.failureDomain, template.nodeTemplate]);
   if (status.specHash === specHash && step.now() < timeOf(status.retryAt)) return { progress: [] };
 
