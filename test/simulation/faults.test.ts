@@ -16,8 +16,8 @@ test.for(Object.keys(scenarios))("%s survives a crash before and after each of i
   expect(points).toBeGreaterThan(10);
 });
 
-test("create survives a late twin of each of its writes", async () => {
-  expect((await crashEverywhere(pool, "create", ["twin"])).failures).toEqual([]);
+test.for(["create", "roll"])("%s survives a late twin of each of its writes", async (name) => {
+  expect((await crashEverywhere(pool, name, ["twin"])).failures).toEqual([]);
 });
 
 // Replay a failure with: npm run sim -- --seed SEED

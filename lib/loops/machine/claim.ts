@@ -18,7 +18,7 @@ const SPREAD_MS = 100;
 const YOUNG_NODE_MS = 600_000;
 
 /** Drover launched it and it has not joined, so its first Node needs no checks and can be handed to it at once. */
-const awaitsNode = (machine: Machine): boolean =>
+export const awaitsNode = (machine: Machine): boolean =>
   annotationOf(machine, ANNOTATION.boundTo) === machine.metadata.uid &&
   machine.status.nodeRef === undefined &&
   machine.status.phase !== "Failed" &&

@@ -24,7 +24,7 @@ import {
 } from "../shared/objects.ts";
 import { NODE_PREFIX, STANDBY_PREFIX, setNameOf, soon, toLaunchOf, toOwnerOf } from "../shared/targets.ts";
 import { assess, type MachineView } from "./assess.ts";
-import { claimNode, clearIfStale } from "./claim.ts";
+import { awaitsNode, claimNode, clearIfStale } from "./claim.ts";
 import { callDriver, duplicateOf, lookAt, notOwned, type Tracked } from "./instance.ts";
 import { nodePatchFor } from "./node-template.ts";
 import { letGo, remove } from "./remove.ts";
@@ -95,9 +95,8 @@ async function nodeOf(step: Step, machine: Machine, newNode?: Node): Promise<Nod
   // To miss the Node of a machine that is joining costs only time: its timeout is checked again before it is deleted.
   const isJoining = name === undefined && !isDeleting(machine) && !isDoomed(machine);
   if (isJoining && isSameInstance(newNode?.spec.providerID, providerID)) return newNode;
-  const isLaunched = annotationOf(machine, ANNOTATION.boundTo) === machine.metadata.uid;
   // A Node that comes after the timeout is not handed over or labelled, so only a full search finds it.
-  if (isJoining && isLaunched && machine.status.phase !== "Failed") return glimpseNode(step.workload, providerID);
+  if (awaitsNode(machine)) return glimpseNode(step.workload, providerID);
   return findNode(step.workload, providerID, { name, amongUnclaimed: true });
 }
 
