@@ -8,7 +8,7 @@ import { createDice } from "../random.ts";
 import { topics } from "../topics/index.ts";
 import type { Schedule } from "../topics/topic.ts";
 import { byHand, edits, notices, restore } from "./incidents.ts";
-import { spells } from "./spells.ts";
+import { LATEST_WRITE_MS, spells } from "./spells.ts";
 import type { Stage } from "./stage.ts";
 
 const STORM_MS = 240_000;
@@ -91,6 +91,8 @@ export async function runSeed(
     mend(stage);
     schedule?.mend?.(stage);
   }
+  // A write that a twin has overtaken is still on its way, and the cluster may look settled until it lands.
+  await sim.run(`${LATEST_WRITE_MS}ms`);
   await comeToRest(sim);
   if (dice.chance(0.25)) {
     options.narrate?.("everything is deleted");

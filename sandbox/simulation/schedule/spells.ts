@@ -10,7 +10,7 @@ import { failedConnection, wait } from "../network.ts";
 import type { Spell, Stage } from "./stage.ts";
 
 /** A held write still lands within its function's lifetime, as one on a slow connection does. */
-const LATEST_WRITE_MS = 15_000;
+export const LATEST_WRITE_MS = 15_000;
 
 const behaving =
   (changes: (stage: Stage) => Partial<Behaviour>): Spell =>
