@@ -135,7 +135,7 @@ const phase = z.enum(["Pending", "Provisioning", "Running", "Unhealthy", "Upgrad
 export type Phase = z.infer<typeof phase>;
 
 export const machine = z.object({
-  metadata: objectMeta,
+  metadata: objectMeta.extend({ managedFields: z.array(z.object({ manager: z.string().optional() })).optional() }),
   spec: z
     .object({
       ...templateFields,

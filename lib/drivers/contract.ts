@@ -153,8 +153,14 @@ export interface Driver<Spec = unknown> extends CloudCapabilities {
   /** Checks a spec against the cloud. Throws `InvalidArgument` with the `field` for one that cannot launch. */
   resolveClass?(request: { spec: Spec }, context: DriverContext): Promise<ResolvedClass>;
   createMachines?(request: CreateRequest<Spec> & { count: number }, context: DriverContext): Promise<BatchReply>;
-  /** What polling shows of these instances beyond their state: failed checks, and notices whose event was lost. */
-  inspectMachines?(request: { instances: Instance[] }, context: DriverContext): Promise<Inspection>;
+  /**
+   * What polling shows of these instances beyond their state: failed checks, and notices whose event was lost. With
+   * `warningsOnly`, it may leave out all but the notices that give only minutes.
+   */
+  inspectMachines?(
+    request: { instances: Instance[]; warningsOnly?: boolean },
+    context: DriverContext,
+  ): Promise<Inspection>;
   /** The Node is Ready for the first time: the moment to enter load balancers. */
   machineJoined?(request: MachineRequest, context: DriverContext): Promise<MachineReply>;
   /** The drain is about to start: the moment to leave them. Called until `left`. */

@@ -2,7 +2,13 @@ import type { IncomingMessage } from "node:http";
 import { Agent, request as httpsRequest } from "node:https";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { HttpsProxyAgent } from "hpagent";
-import type { KubeConnection, KubeRequest, KubeResponse, KubeTransport } from "./transport.ts";
+import {
+  type KubeConnection,
+  type KubeRequest,
+  type KubeResponse,
+  type KubeTransport,
+  USER_AGENT,
+} from "./transport.ts";
 
 /** A frozen function's sockets die unnoticed, so after a pause this long they are not trusted. */
 const MAX_IDLE_MS = 30_000;
@@ -30,7 +36,7 @@ export function httpsTransport(connection: KubeConnection): KubeTransport {
     const token = await connection.token?.();
     const headers = {
       accept: request.accept ?? "application/json",
-      "user-agent": "drover",
+      "user-agent": USER_AGENT,
       ...(token ? { authorization: `Bearer ${token}` } : {}),
       ...(request.contentType ? { "content-type": request.contentType } : {}),
       ...(request.body ? { "content-length": Buffer.byteLength(request.body) } : {}),

@@ -34,3 +34,6 @@ export interface KubeTransport {
   /** Drops idle connections. */
   close(): void;
 }
+
+/** The API server also takes it for the manager of the fields that Drover writes. */
+export const USER_AGENT = "drover";

@@ -6,7 +6,7 @@ import { messagesFor, publish } from "./effects.ts";
 import { AccessError, type Host, type Outgoing } from "./host.ts";
 import { describe, type Incoming, type Readable, readBatch, sendOrFail } from "./inbox.ts";
 import { CORE_QUEUE, groupOf, type Key, type WorkMessage, workMessage } from "./keys.ts";
-import { type LoopsOf, loopFor, type Runnable } from "./loop.ts";
+import { type LoopsOf, loopFor, type Runnable, type Wake } from "./loop.ts";
 import { controlOf, type Effects, noEffects, type Outcome, openStep, type Step } from "./step.ts";
 import { retryFor, slotAfter, timerFor } from "./timers.ts";
 
@@ -48,7 +48,8 @@ export function createRunner({ host, loopsOf, driver }: RunnerOptions): BatchRun
           cluster && !cluster.paused && key.provider === driver?.name && loopFor(key, cluster, loopsOf(cluster));
         if (!cluster) host.log.warn("dropping work for a cluster that is not registered", { ...fieldsOf(key) });
         if (!cluster || !loop) return {};
-        const step = openStep({ host, cluster, driver, signal, effects, logFields: { ...fieldsOf(key) } });
+        const logFields = { ...fieldsOf(key) };
+        const step = openStep({ host, cluster, driver, signal, effects, logFields, send: senderFor(cluster) });
         return untilNoConflict(loop, step, key.name).catch(async (error: unknown) => {
           if (hasStatus(error, 401)) await reconnect(step.cluster);
           throw error;
@@ -61,6 +62,9 @@ export function createRunner({ host, loopsOf, driver }: RunnerOptions): BatchRun
     }
     return cluster ? finish(cluster, effects, next) : [next];
   }
+
+  const senderFor = (cluster: Cluster) => (wake: Wake) =>
+    host.send(messagesFor(host, cluster, loopsOf(cluster), [wake]));
 
   function finish(cluster: Cluster, effects: Effects, next: Outgoing[]): [Outgoing[], () => Promise<void>] {
     const wakes = messagesFor(host, cluster, loopsOf(cluster), effects.wakes);

@@ -41,6 +41,8 @@ export interface Step {
   log: Log;
   now(): number;
   wake(...wakes: Wake[]): void;
+  /** Wakes without waiting for the step's end, for work that needs none of the writes still to come. */
+  wakeNow(wake: Wake): Promise<void>;
   /** Emits a Kubernetes Event. */
   report(report: Report): void;
   announce(announcement: Announcement): void;
@@ -62,12 +64,15 @@ export interface StepOptions {
   signal: AbortSignal;
   effects: Effects;
   logFields: LogFields;
+  /** Without it, or if it fails, `wakeNow` is `wake`. */
+  send?(wake: Wake): Promise<void>;
 }
 
-export function openStep({ host, cluster, driver, signal, effects, logFields }: StepOptions): Step {
+export function openStep({ host, cluster, driver, signal, effects, logFields, send }: StepOptions): Step {
   const { clock } = host;
   const control = async () => (await host.connect(await controlOf(host, cluster))).transport;
   const workload = async () => (await host.connect(cluster)).transport;
+  const wake = (...wakes: Wake[]): void => void effects.wakes.push(...wakes);
   return {
     host,
     cluster,
@@ -77,7 +82,8 @@ export function openStep({ host, cluster, driver, signal, effects, logFields }: 
     workload: createKube({ transport: workload, clock, signal }),
     log: logWith(host.log, logFields),
     now: () => clock.now(),
-    wake: (...wakes) => void effects.wakes.push(...wakes),
+    wake,
+    wakeNow: async (urgent) => (send ? send(urgent).catch(() => wake(urgent)) : wake(urgent)),
     report: (report) => void effects.reports.push(report),
     announce: (announcement) => void effects.announcements.push(announcement),
   };

@@ -64,6 +64,35 @@ describe.skipIf(!tools)("workers on a real control plane", () => {
     await expectStory(sandbox, cluster);
   });
 
+  it("clears a record of field managers that names only Drover, and server-side apply works either way", async () => {
+    const [machineClass, deployment] = pool("managed", 1);
+    await cluster.apply(machineClass, deployment);
+    const [owned] = await settled(cluster, "managed", 1);
+    const apply = (name, spec) =>
+      cluster.kubectl(
+        ["apply", "--server-side", "--field-manager=backup", "-f", "-"],
+        JSON.stringify({ apiVersion: owned.apiVersion, kind: "Machine", metadata: { name }, spec }),
+      );
+    const read = (name) => cluster.get("machine", name, "--show-managed-fields");
+    const lifecycleHooks = { preDrain: [{ name: "backup", owner: "backup" }] };
+    const classRef = { name: "managed" };
+
+    expect((await read(nameOf(owned))).metadata.managedFields).toBeUndefined();
+    await apply(nameOf(owned), { lifecycleHooks });
+    await apply("applied", { classRef, lifecycleHooks });
+    await eventually(async () => expect((await read("applied")).spec.providerID).toBeDefined());
+
+    for (const [name, rest] of [
+      [nameOf(owned), {}],
+      ["applied", { classRef }],
+    ]) {
+      expect((await read(name)).spec.lifecycleHooks).toEqual(lifecycleHooks);
+      await apply(name, rest);
+      expect((await read(name)).spec.lifecycleHooks?.preDrain ?? []).toEqual([]);
+    }
+    await cluster.kubectl(["delete", "machine/applied", "--wait=false"]);
+  });
+
   it("creates machines and replaces a terminated one by sweeps alone", () =>
     withFaults(["lose-events"], async () => {
       const before = await sandbox.state();

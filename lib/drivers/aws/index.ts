@@ -54,7 +54,7 @@ export function createAwsDriver(host: ClientSource): Driver<AwsSpec> {
 
     getMachineStatus: ({ providerID }, context) => ownedInstance(openSession(host, context), providerID),
     listMachines: ({ launchKey }, context) => listInstances(openSession(host, context), launchKey),
-    inspectMachines: ({ instances }, context) => inspect(openSession(host, context), instances, context.now()),
+    inspectMachines: (request, context) => inspect(openSession(host, context), request, context.now()),
     getVolumeIDs: async ({ volumes }) => ebsVolumeIds(volumes),
 
     async machineJoined(request, context) {

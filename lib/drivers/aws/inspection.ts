@@ -73,8 +73,12 @@ async function spotWarnings(session: Session, ids: Set<string>, now: number): Pr
     });
 }
 
-export async function inspect(session: Session, instances: Instance[], now: number): Promise<Inspection> {
-  const running = instances.filter(({ state }) => state === "Running");
+export async function inspect(
+  session: Session,
+  { instances, warningsOnly }: { instances: Instance[]; warningsOnly?: boolean },
+  now: number,
+): Promise<Inspection> {
+  const running = warningsOnly ? [] : instances.filter(({ state }) => state === "Running");
   const spot = instances.filter(
     ({ state, capacityType }) => capacityType === "Spot" && (state === "Running" || state === "Pending"),
   );

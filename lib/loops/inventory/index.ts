@@ -4,11 +4,10 @@ import { MachineClasses } from "../../api/machine-class.ts";
 import { type MachineLaunch, MachineLaunches } from "../../api/machine-launch.ts";
 import { MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, instanceIdOf } from "../../api/names.ts";
-import type { Inspection, Instance, Notice } from "../../drivers/contract.ts";
+import type { Instance, Notice } from "../../drivers/contract.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { Leases, type Node, Nodes } from "../../kube/kinds.ts";
 import { iso } from "../../runtime/clock.ts";
-import { describe } from "../../runtime/inbox.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import type { Loop } from "../loop.ts";
 import { clearIfStale } from "../machine/claim.ts";
@@ -20,6 +19,7 @@ import { byInstance, findNode, isNodeReady, isSameInstance, machinesByInstance }
 import { isNews, recordNotice } from "../shared/notice.ts";
 import { inTurns, isDeleting, isFlagged, isPaused, isReleased, nameOf, PARALLEL, timeOf } from "../shared/objects.ts";
 import { toMachine } from "../shared/targets.ts";
+import { type Findings, inspect, isThorough } from "./inspect.ts";
 import { collectOrphans } from "./orphans.ts";
 
 const GARBAGE_PERIOD_MS = 600_000;
@@ -56,10 +56,8 @@ async function inventoryStep(step: Step): Promise<Outcome> {
   );
   const instanceOf = byInstance(instances, ({ providerID }) => providerID);
 
-  const inspection = await inspect(
-    step,
-    machines.flatMap(({ spec }) => instanceOf(spec.providerID) ?? []),
-  );
+  const bound = machines.flatMap(({ spec }) => instanceOf(spec.providerID) ?? []);
+  const inspection = await inspect(step, bound, isThorough(step, machines, listedAt));
   const unlisted = machines.filter((machine) => !instanceOf(machine.spec.providerID) && isOverdue(step, machine));
   const toLookUp = new Set(inTurns(unlisted, MAX_LOOKUPS, listedAt));
   await pMap(
@@ -91,34 +89,15 @@ async function inventoryStep(step: Step): Promise<Outcome> {
   return DONE;
 }
 
-/** Polling for more than state is an extra, so its failure must not cost the pass. */
-async function inspect(step: Step, instances: Instance[]): Promise<Inspection | undefined> {
-  const { driver, context } = cloudOf(step);
-  const running = instances.filter((instance) => !isDown(instance));
-  if (!driver.inspectMachines || running.length === 0) return undefined;
-  try {
-    return await driver.inspectMachines({ instances: running }, context);
-  } catch (error) {
-    step.log.warn("cannot read status checks and notices", { error: describe(error) });
-    return undefined;
-  }
-}
-
 function deathOf(instance: Instance): Notice | undefined {
   if (!isDown(instance)) return undefined;
   const kind = instance.state === "Stopped" ? "Stopped" : "Terminated";
   return { instanceId: instanceIdOf(instance.providerID), kind, cause: instance.stateReason };
 }
 
-async function compare(
-  step: Step,
-  machine: Machine,
-  instance: Instance,
-  inspection: Inspection | undefined,
-  listedAt: number,
-) {
+async function compare(step: Step, machine: Machine, instance: Instance, inspection: Findings, listedAt: number) {
   const id = instanceIdOf(instance.providerID);
-  const notices = [deathOf(instance), ...(inspection?.notices.filter(({ instanceId }) => instanceId === id) ?? [])];
+  const notices = [deathOf(instance), ...inspection.notices.filter(({ instanceId }) => instanceId === id)];
   const news = notices.filter((notice) => notice !== undefined).filter((notice) => isNews(machine, notice));
   for (const notice of news) await recordNotice(step, machine, notice);
   if (news.length > 0 || isDeleting(machine) || isPaused(machine)) return;
@@ -131,10 +110,10 @@ async function compare(
     (interruption?.kind === "Reboot" || interruption?.kind === "Retirement") &&
     interruption.deadline !== undefined &&
     listedAt > timeOf(interruption.deadline) + MAINTENANCE_MS &&
-    (inspection !== undefined || !cloudOf(step).driver.inspectMachines) &&
+    (inspection.isWhole || !cloudOf(step).driver.inspectMachines) &&
     !notices.some((notice) => notice?.kind === interruption.kind);
   const isOver = runsAgain || isOutlived;
-  const isImpaired = inspection ? inspection.impairedInstanceIds.includes(id) : impairedSince !== undefined;
+  const isImpaired = inspection.isWhole ? inspection.impairedInstanceIds.includes(id) : impairedSince !== undefined;
   if (!isOver && isImpaired === (impairedSince !== undefined)) return;
   const patch = {
     impairedSince: isImpaired ? (impairedSince ?? iso(step.now())) : null,

@@ -43,7 +43,12 @@ export async function advance(step: Step, read: MachineLaunch, known: Machine[],
   let learned: Learned | undefined;
 
   if (!read.status.machines) {
-    const sealed = await seal(step, read, surveyed ?? (await survey(step, read.spec.owner))).catch((error: unknown) => {
+    const drafted = read.spec.machines.map(({ name }) => name);
+    const sealed = await seal(
+      step,
+      read,
+      surveyed ?? (await survey(step, read.spec.owner, drafted, known.length)),
+    ).catch((error: unknown) => {
       const problem = problemIn(error);
       if (!problem) throw error;
       return problem;

@@ -5,12 +5,13 @@ import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
 import type { Instance } from "../../drivers/contract.ts";
 import { asDriverError } from "../../drivers/reactions.ts";
 import { hasStatus } from "../../kube/errors.ts";
+import { USER_AGENT } from "../../kube/transport.ts";
 import { iso } from "../../runtime/clock.ts";
 import type { Step } from "../../runtime/step.ts";
 import { markForClearing } from "../machine/claim.ts";
 import { cloudOf } from "../shared/driver.ts";
 import { findNode, isNodeReady } from "../shared/nodes.ts";
-import { nameOf, PARALLEL } from "../shared/objects.ts";
+import { PARALLEL } from "../shared/objects.ts";
 import { toMachine } from "../shared/targets.ts";
 import { assignmentOf } from "../upgrade/facts.ts";
 
@@ -35,12 +36,12 @@ export function pair({ status }: MachineLaunch, instances: Instance[]): Binding[
 
 /** Gives each Machine its instance. Resolves to the instances whose Machine is gone or has another. */
 export async function bindAll(step: Step, launch: MachineLaunch, known: Machine[]): Promise<string[]> {
-  const byName = new Map(known.map((machine) => [nameOf(machine), machine]));
+  const byUid = new Map(known.map((machine) => [machine.metadata.uid, machine]));
   const { bindings = [] } = launch.status;
   const spare = await pMap(
     bindings,
     async (binding, index) => {
-      const outcome = await bind(step, launch, binding, byName.get(binding.machine.name));
+      const outcome = await bind(step, launch, binding, byUid.get(binding.machine.uid));
       const at = bindings.length > SMALL_LAUNCH ? step.now() + (bindings.length + index) * STAGGER_MS : undefined;
       if (typeof outcome === "object") step.wake({ ...toMachine(outcome), at });
       return outcome === "Spare" ? [binding.providerID] : [];
@@ -77,12 +78,20 @@ async function bind(
   };
   try {
     if (lastKnownState !== undefined) machine = await step.control.patchStatus(Machines, machine, { lastKnownState });
-    return await step.control.patch(Machines, machine, { metadata: { labels, annotations }, spec: { providerID } });
+    const metadata = { labels, annotations, managedFields: isDroversAlone(machine) ? [{}] : undefined };
+    return await step.control.patch(Machines, machine, { metadata, spec: { providerID } });
   } catch (error) {
     if (hasStatus(error, 404, 409)) return bind(step, launch, binding);
     throw error;
   }
 }
+
+/**
+ * Then its record of who wrote which field says nothing, and is cleared: it is half of a Machine's size, and of what each
+ * list costs the API server. A later server-side apply starts it again.
+ */
+const isDroversAlone = ({ metadata }: Machine): boolean =>
+  metadata.managedFields?.every(({ manager }) => manager === USER_AGENT) ?? false;
 
 /**
  * Terminates an instance that a launch made and no Machine has. One that has become a Ready Node may hold pods, and

@@ -1,3 +1,4 @@
+import pMap from "p-map";
 import { millisOf } from "../../api/duration.ts";
 import { type Machine, Machines } from "../../api/machine.ts";
 import { type MachineLaunch, MachineLaunches } from "../../api/machine-launch.ts";
@@ -9,13 +10,15 @@ import type { Step } from "../../runtime/step.ts";
 import { encode, render, textOf, userTextOf } from "../class/user-data.ts";
 import { awaitsEtcd } from "../control-plane/facts.ts";
 import { finding, observed, stalledBy } from "../shared/conditions.ts";
-import { isDeleting, nameOf, referenceTo } from "../shared/objects.ts";
+import { isDeleting, labelOf, nameOf, PARALLEL, referenceTo } from "../shared/objects.ts";
 import { heldUids } from "./holds.ts";
 import { canLaunch } from "./plan.ts";
 
 /** A token outlasts its machines' creation timeout by this much, for a launch that has to be replayed. */
 const TOKEN_SLACK_MS = 600_000;
 const MAX_TOKEN_MS = 86_400_000;
+/** A list may cost the API server every Machine, however few it selects. So up to this share of them is read by name. */
+const FEW = 1 / 4;
 
 export interface Sealed {
   launch: MachineLaunch;
@@ -25,8 +28,8 @@ export interface Sealed {
 
 export interface Survey {
   launches: MachineLaunch[];
-  /** The owner's Machines that have no instance. */
-  unbound: Machine[];
+  /** At least those of the drafted Machines that have no instance. */
+  candidates: Machine[];
 }
 
 /**
@@ -34,26 +37,28 @@ export interface Survey {
  * common, at least one sees the other. Launches are read before Machines, so one that has already gone has left its
  * Machines bound. And a Machine that is deleted after this read finds the draft, and waits.
  */
-export async function survey({ control }: Step, owner: string): Promise<Survey> {
+export async function survey({ control }: Step, owner: string, drafted: string[], owned: number): Promise<Survey> {
   const launches = await control.list(MachineLaunches);
   const [kind, name = ""] = owner.split("/");
-  const unbound =
-    kind === "set"
-      ? await control.list(Machines, { labels: { [LABEL.set]: name, [LABEL.instanceId]: false } })
-      : [await control.get(Machines, name)].filter((machine) => machine !== undefined);
-  return { launches, unbound };
+  if (kind === "set" && drafted.length > owned * FEW) {
+    const labels = { [LABEL.set]: name, [LABEL.instanceId]: false };
+    return { launches, candidates: await control.list(Machines, { labels }) };
+  }
+  const read = await pMap(drafted, (each) => control.get(Machines, each), PARALLEL);
+  const isOwners = (machine: Machine): boolean => kind !== "set" || labelOf(machine, LABEL.set) === name;
+  return { launches, candidates: read.filter((machine) => machine !== undefined).filter(isOwners) };
 }
 
 /** Turns a draft into the one launch of its Machines, and counts its first call. Resolves to nothing if none is left. */
 export async function seal(
   step: Step,
   draft: MachineLaunch,
-  { launches, unbound }: Survey,
+  { launches, candidates }: Survey,
 ): Promise<Sealed | undefined> {
   if (isDeleting(draft)) return undefined;
   const taken = heldUids(launches.filter(({ metadata }) => metadata.uid !== draft.metadata.uid));
   const wanted = new Set(draft.spec.machines.map(({ uid }) => uid));
-  const machines = unbound.filter(
+  const machines = candidates.filter(
     (machine) => wanted.has(machine.metadata.uid) && !taken.has(machine.metadata.uid) && canLaunch(machine),
   );
   if (machines.length === 0) return undefined;

@@ -14,7 +14,7 @@ import { resolve } from "../class/resolve.ts";
 import { type ClassState, stateOf } from "../class/snapshot.ts";
 import { cloudOf } from "../shared/driver.ts";
 import { isBound, isWarned } from "../shared/facts.ts";
-import { hashOf, isDeleting, isOwnedBy, nextOf, readOwner, timeOf } from "../shared/objects.ts";
+import { hashOf, isDeleting, isOwnedBy, nameOf, nextOf, readOwner, timeOf } from "../shared/objects.ts";
 import { setNameOf, soon, toMachine, toSet } from "../shared/targets.ts";
 import { joinRequestOf } from "../upgrade-rollout/joining.ts";
 import { advance, type Progress } from "./advance.ts";
@@ -42,12 +42,11 @@ interface Started {
 export async function launchStep(step: Step, name: string): Promise<Outcome> {
   const provider = cloudOf(step).driver.name;
   const [kind, ownerName = ""] = name.split("/");
-  // Launches are read before Machines, so one that has already gone has left its Machines bound.
-  const [launches, set] = await Promise.all([
+  // These reads need no order. They lead only to drafts, and the survey decides which of those launch.
+  const [launches, owner] = await Promise.all([
     step.control.list(MachineLaunches),
-    kind === "machine" || !ownerName ? undefined : step.control.get(MachineSets, ownerName),
+    ownerName ? (kind === "machine" ? readSingle : readMembers)(step, ownerName) : undefined,
   ]);
-  const owner = kind === "machine" ? await readSingle(step, ownerName) : set && (await readMembers(step, set));
   const own = launches.filter(({ spec }) => spec.owner === name && spec.provider === provider);
   const waiting =
     owner && providerOf(owner.template) === provider ? waitingOf(owner.machines, owner.set, launches) : [];
@@ -72,16 +71,19 @@ export async function launchStep(step: Step, name: string): Promise<Outcome> {
 }
 
 async function readSingle({ control }: Step, name: string): Promise<Owner | undefined> {
-  const machine = name ? await control.get(Machines, name) : undefined;
+  const machine = await control.get(Machines, name);
   if (!machine || setNameOf(machine)) return undefined;
   return { machines: [machine], template: machine.spec, status: machine.status.launch ?? {} };
 }
 
-async function readMembers({ control }: Step, set: MachineSet): Promise<Owner> {
-  const [labelled, deployment] = await Promise.all([
-    control.list(Machines, { labels: { [LABEL.set]: set.metadata.name } }),
-    readOwner(control, set, MachineDeployments),
+async function readMembers({ control }: Step, name: string): Promise<Owner | undefined> {
+  const reading = control.get(MachineSets, name);
+  const [set, deployment, labelled] = await Promise.all([
+    reading,
+    reading.then((read) => read && readOwner(control, read, MachineDeployments)),
+    control.list(Machines, { labels: { [LABEL.set]: name } }),
   ]);
+  if (!set) return undefined;
   const machines = labelled.filter((each) => isOwnedBy(each, set));
   return { set, deployment, machines, template: set.spec.template.spec, status: set.status.launch ?? {} };
 }
@@ -135,7 +137,8 @@ async function start(
     }),
   );
   if (drafts.length === 0) return { progress: [], plan, specHash };
-  const surveying = Promise.allSettled(drafts).then(() => survey(step, name));
+  const drafted = plan.groups.flatMap(({ machines }) => machines.map(nameOf));
+  const surveying = Promise.allSettled(drafts).then(() => survey(step, name, drafted, owner.machines.length));
   const progress = drafts.map(async (drafting) => {
     const [draft, surveyed] = await Promise.all([drafting, surveying]);
     return draft ? advance(step, draft, owner.machines, surveyed) : { at: step.now() };

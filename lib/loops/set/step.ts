@@ -21,6 +21,7 @@ import {
   isReleased,
   labelOf,
   nameOf,
+  ownerOf,
   PARALLEL,
   readOwner,
   referenceTo,
@@ -63,10 +64,12 @@ export async function setStep(step: Step, name: string): Promise<Outcome> {
 /** The set is read before its Machines, so whatever its status says has been done is among them. */
 async function observe(step: Step, set: MachineSet): Promise<SetView> {
   const deploymentName = labelOf(set, LABEL.deployment);
-  const deployment = await readOwner(step.control, set, MachineDeployments);
-  const selection: Record<string, string> =
-    deployment && deploymentName ? { [LABEL.deployment]: deploymentName } : { [LABEL.set]: nameOf(set) };
-  const listed = await step.control.list(Machines, { labels: selection });
+  const labelled = (key: string, value: string) => step.control.list(Machines, { labels: { [key]: value } });
+  const [deployment, fleet] = await Promise.all([
+    readOwner(step.control, set, MachineDeployments),
+    deploymentName && ownerOf(set, MachineDeployments) ? labelled(LABEL.deployment, deploymentName) : undefined,
+  ]);
+  const listed = (deployment && fleet) ?? (await labelled(LABEL.set, nameOf(set)));
 
   const adopted = await pMap(
     listed,
@@ -121,15 +124,23 @@ async function act(step: Step, view: SetView, plan: SetPlan): Promise<boolean> {
   const record = { creating: some(creating), deleting: some(deleting.map(({ metadata }) => metadata.uid)) };
   const written = await writeStatus(step, MachineSets, set, { ...statusOf(view, plan), ...record });
   if (written !== set) step.wake(...toOwnerOf(set).map((wake) => soon(wake, view.deployment?.spec.replicas)));
+  // The step that made these may have died before it woke their launch.
+  const recorded = new Set(set.status.creating?.map(({ name }) => name));
+  if (view.machines.some((each) => recorded.has(nameOf(each)) && !isBound(each))) step.wake(toLaunchOfSet(set));
   if (creating.length + deleting.length === 0) return false;
 
-  if (creating.length > 0) step.wake(toLaunchOfSet(set));
   // Growth comes last, since it is what can wait if the step runs out of time.
   const [replacing, growing] = [
     creating.filter(({ replaces }) => replaces),
     creating.filter(({ replaces }) => !replaces),
   ];
-  await pMap(replacing, (reservation) => create(step, view, reservation), PARALLEL);
+  if (growing.length > 0) step.wake(toLaunchOfSet(set));
+  if (replacing.length > 0) {
+    // Those that were made are launched even if another could not be.
+    await pMap(replacing, (reservation) => create(step, view, reservation), PARALLEL).finally(() =>
+      step.wakeNow(toLaunchOfSet(set)),
+    );
+  }
   await pMap(deleting, (machine) => remove(step, machine), PARALLEL);
   await pMap(growing, (reservation) => create(step, view, reservation), PARALLEL);
   // On a conflict the record stays, and the next step finds it done.

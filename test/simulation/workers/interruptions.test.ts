@@ -190,3 +190,38 @@ test("in a storm whose replacements cannot be requested, the Nodes are still cor
   await sim.run("12s");
   expect(cluster.nodes.list().filter(({ spec }) => spec.unschedulable)).toHaveLength(20);
 });
+
+const isMachineCreation = ({ label }) => /^POST .*\/machines$/.test(label);
+
+test("a replacement's launch does not wait for the rest of its set's step", async () => {
+  const { sim, cluster } = await simulateWorkers();
+  sim.intercept(async (call, proceed) => {
+    if (call.request?.body?.includes('"creating":null')) await new Promise((resolve) => sim.clock.after(7000, resolve));
+    return proceed();
+  });
+  sim.ec2.interrupt(ids(cluster)[0]);
+  await sim.run("4s");
+  expect(sim.ec2.instances()).toHaveLength(4);
+});
+
+test("a replacement is launched without a sweep, though its set's step died right after making it", async () => {
+  const { sim, cluster } = await simulateWorkers({ sweepSeconds: 3600 });
+  const stop = sim.intercept(async (call, proceed) => {
+    if (!isMachineCreation(call)) return proceed();
+    stop();
+    await proceed();
+    call.invocation.kill();
+    return new Promise(() => {});
+  });
+  sim.ec2.interrupt(ids(cluster)[0]);
+  await sim.run("40s");
+  expect(sim.ec2.instances()).toHaveLength(4);
+});
+
+test("one replacement's launch lists its set's Machines once", async () => {
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 8 } });
+  const from = sim.calls.length;
+  sim.ec2.interrupt(ids(cluster)[0]);
+  await sim.until(() => sim.ec2.instances().length === 9, "5s");
+  expect(sim.calls.slice(from).filter(({ label }) => /\/machines\?.*machine-set/.test(label))).toHaveLength(1);
+});

@@ -121,6 +121,10 @@ describe("reading", () => {
       impairedInstanceIds: [impaired],
     });
     expect(actions()).toHaveLength(2);
+
+    const { notices } = await driver.inspectMachines({ instances, warningsOnly: true }, context);
+    expect(notices).toMatchObject([{ instanceId: warned }]);
+    expect(actions()).toHaveLength(1);
   });
 
   it("inspects the others when one id is unknown, and nothing for nothing", async () => {

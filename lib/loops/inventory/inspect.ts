@@ -1,0 +1,40 @@
+import type { Machine } from "../../api/machine.ts";
+import type { Inspection, Instance } from "../../drivers/contract.ts";
+import { describe } from "../../runtime/inbox.ts";
+import type { Step } from "../../runtime/step.ts";
+import { isDown } from "../machine/instance.ts";
+import { cloudOf } from "../shared/driver.ts";
+import { hasTurned } from "../shared/heartbeat.ts";
+
+const CHECKS_A_PASS = 1000;
+
+export interface Findings extends Inspection {
+  /** Only then does it mean anything that a failed check or a scheduled event is absent. */
+  isWhole: boolean;
+}
+
+const NOTHING: Findings = { notices: [], impairedInstanceIds: [], isWhole: false };
+
+/**
+ * Whether this pass reads status checks and scheduled events. A larger cluster's are read less often, at the same cost
+ * a minute. While a check fails every pass reads them, so that a machine that recovers is not replaced.
+ */
+export function isThorough({ cluster, host }: Step, machines: Machine[], now: number): boolean {
+  const passes = Math.ceil(machines.length / CHECKS_A_PASS);
+  if (passes <= 1 || machines.some(({ status }) => status.impairedSince)) return true;
+  const passMs = host.sweepSeconds * 1000;
+  return hasTurned(cluster.name, passes * passMs, now - passMs, now);
+}
+
+/** Polling for more than state is an extra, so its failure must not cost the pass. */
+export async function inspect(step: Step, instances: Instance[], isWhole: boolean): Promise<Findings> {
+  const { driver, context } = cloudOf(step);
+  const running = instances.filter((instance) => !isDown(instance));
+  if (!driver.inspectMachines || running.length === 0) return NOTHING;
+  try {
+    return { ...(await driver.inspectMachines({ instances: running, warningsOnly: !isWhole }, context)), isWhole };
+  } catch (error) {
+    step.log.warn("cannot read status checks and notices", { error: describe(error) });
+    return NOTHING;
+  }
+}
