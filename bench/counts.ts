@@ -1,9 +1,11 @@
+import type { Simulation } from "../sandbox/simulation/index.ts";
 import { type Figure, figure, type Row } from "./figures.ts";
 import { emptyFleet, type Fleet, isKubernetes, type Usage, usageAtRest, usageOfGrowing } from "./usage.ts";
 
 const MOST_GROWTH = 12;
 
 interface Life {
+  sim: Simulation;
   growing: Usage;
   resting: Usage;
   /** How many custom metrics were published. */
@@ -14,7 +16,7 @@ interface Life {
 export async function lifeOf({ clusters, machines }: Fleet): Promise<Life> {
   const sim = await emptyFleet(clusters);
   const [growing, resting] = [await usageOfGrowing(sim, machines), await usageAtRest(sim)];
-  return { growing, resting, metrics: Object.keys(sim.world.metrics()).length };
+  return { sim, growing, resting, metrics: Object.keys(sim.world.metrics()).length };
 }
 
 /** How much more the larger fleet, of ten times the size, uses. */

@@ -40,9 +40,10 @@ async function inContainer(
   if (!definition) throw new Error(`the stack has no function ${name}`);
   const container = startContainer(setting, definition);
   const figures = await work(container, definition).finally(container.stop);
-  // Fifty clusters' lists may time out on the one API server. The relay tries again, and that work is counted too.
+  // Fifty clusters' opening lists may time out on the one API server. The relay tries again, and that work is counted too.
+  const watchingFrom = container.lines.findLastIndex((line) => line.includes('"watching"'));
   const complaint = container.lines.find(
-    (line) => /"level":"(WARN|ERROR)"/.test(line) && !line.includes("cannot watch"),
+    (line, index) => /"level":"(WARN|ERROR)"/.test(line) && !(index < watchingFrom && line.includes("did not answer")),
   );
   if (complaint) throw new Error(`${name} did not do its work: ${complaint}`);
   return figures;
@@ -52,8 +53,9 @@ async function inContainer(
 const relay = (setting: Installed, clusters: string[], population: Population): Promise<Figure[]> =>
   inContainer(setting, "relay", async (container, definition) => {
     const window = container.ask(batchOf({ version: 1, until: Date.now() + 3_600_000, clusters }));
-    const watching = until("the watches", () => count(container, '"watching"') === clusters.length);
-    await Promise.race([watching, window]);
+    const isWatching = (): boolean => count(container, '"watching"') === clusters.length;
+    await Promise.race([until("the watches", isWatching), window]);
+    if (!isWatching()) throw new Error("the relay's window ended before it watched every cluster");
     await population.postStatuses();
     await delay(3000);
     return figuresOf("relay", definition, await container.ask());

@@ -51,7 +51,10 @@ export async function populate(kube: Kube): Promise<Population> {
   }
   async function restore(kind: Kind, object: KubeObject, changes: [string, string][] = []): Promise<KubeObject> {
     const manifest = copyOf(object, changes);
-    return kube.patchStatus(kind, await create(kind, manifest), manifest.status);
+    const created = await create(kind, manifest);
+    // As a launch does when it binds a Machine.
+    const bound = kind === Machines ? await kube.patch(kind, created, { metadata: { managedFields: [{}] } }) : created;
+    return kube.patchStatus(kind, bound, manifest.status);
   }
 
   const owners: [Kind, KubeObject[]][] = [
@@ -80,6 +83,10 @@ export async function populate(kube: Kube): Promise<Population> {
     async growTo(count) {
       const serials = Array.from({ length: count }, (_, serial) => serial).slice(nodes.length);
       await pMap(serials, add, PARALLEL);
+      const scaled: Kind[] = [MachineDeployments, MachineSets];
+      for (const kind of scaled) {
+        for (const owner of await kube.list(kind)) await kube.patch(kind, owner, { spec: { replicas: count } });
+      }
     },
     async postStatuses() {
       const conditions = node.status.conditions?.map((each) => ({ ...each, lastHeartbeatTime: iso(Date.now()) }));

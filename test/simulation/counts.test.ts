@@ -2,6 +2,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { monthlyCost } from "../../bench/cost.ts";
 import { growthBetween, lifeOf, settledFigures } from "../../bench/counts.ts";
 import { holds, sum } from "../../bench/figures.ts";
+import { usageAtRest, usageOfGrowing } from "../../bench/usage.ts";
 import { simulateWorkers } from "./support/index.ts";
 
 const misses = (figures) => figures.filter((figure) => !holds(figure));
@@ -32,10 +33,27 @@ describe("one cluster", () => {
     (machines) => {
       // A cluster that has an installation to itself bears all of the tick and the relay: 1.2 invocations a minute.
       expect(misses(settledFigures(machines, lives[machines].resting))).toEqual([
-        expect.objectContaining({ name: expect.stringContaining("if it is alone"), value: expect.closeTo(3.3, 0) }),
+        expect.objectContaining({ name: expect.stringContaining("if it is alone"), value: expect.closeTo(3.3, 1) }),
       ]);
     },
   );
+
+  test("a further thousand cost one more EC2 call, and a failed status check is still found", async () => {
+    const { sim } = lives[1000];
+    await usageOfGrowing(sim, 1001);
+    const figures = settledFigures(1001, await usageAtRest(sim)).filter(({ name }) => name.includes("EC2"));
+    expect([figures.length, misses(figures)]).toEqual([1, []]);
+
+    const [{ id }] = sim.cluster().instances();
+    sim.ec2.impair(id, "system");
+    await sim.run("130s");
+    expect(
+      sim
+        .cluster()
+        .machines.list()
+        .filter(({ status }) => status.impairedSince),
+    ).toHaveLength(1);
+  });
 });
 
 describe("many clusters", () => {

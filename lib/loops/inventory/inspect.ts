@@ -5,8 +5,11 @@ import type { Step } from "../../runtime/step.ts";
 import { isDown } from "../machine/instance.ts";
 import { cloudOf } from "../shared/driver.ts";
 import { hasTurned } from "../shared/heartbeat.ts";
+import { isDeleting, isPaused } from "../shared/objects.ts";
 
 const CHECKS_A_PASS = 1000;
+/** A pass may be late by this share of its period, and no turn falls between two. */
+const LATENESS = 0.1;
 
 export interface Findings extends Inspection {
   /** Only then does it mean anything that a failed check or a scheduled event is absent. */
@@ -21,9 +24,11 @@ const NOTHING: Findings = { notices: [], impairedInstanceIds: [], isWhole: false
  */
 export function isThorough({ cluster, host }: Step, machines: Machine[], now: number): boolean {
   const passes = Math.ceil(machines.length / CHECKS_A_PASS);
-  if (passes <= 1 || machines.some(({ status }) => status.impairedSince)) return true;
+  const isFailing = (machine: Machine): boolean =>
+    machine.status.impairedSince !== undefined && !isPaused(machine) && !isDeleting(machine);
+  if (passes <= 1 || machines.some(isFailing)) return true;
   const passMs = host.sweepSeconds * 1000;
-  return hasTurned(cluster.name, passes * passMs, now - passMs, now);
+  return hasTurned(cluster.name, passes * passMs, now - passMs * (1 + LATENESS), now);
 }
 
 /** Polling for more than state is an extra, so its failure must not cost the pass. */

@@ -134,7 +134,8 @@ async function act(step: Step, view: SetView, plan: SetPlan): Promise<boolean> {
     creating.filter(({ replaces }) => replaces),
     creating.filter(({ replaces }) => !replaces),
   ];
-  if (growing.length > 0) step.wake(toLaunchOfSet(set));
+  // A launch that looks before the deletions are made may take a repair's new Machine for surplus.
+  if (growing.length > 0 || (replacing.length > 0 && deleting.length > 0)) step.wake(toLaunchOfSet(set));
   if (replacing.length > 0) {
     // Those that were made are launched even if another could not be.
     await pMap(replacing, (reservation) => create(step, view, reservation), PARALLEL).finally(() =>

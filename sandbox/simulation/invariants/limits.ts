@@ -128,7 +128,8 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     const minReadyMs = Math.min(...specs.map((spec) => spec.minReadySeconds)) * 1000;
     const maxReadyMs = Math.max(...specs.map((spec) => spec.minReadySeconds)) * 1000;
     // A scale-down is what took it, however long ago the edit was, if the fleet has been above its ceiling ever since.
-    Object.assign(victim, { takenAt: now(), takenUnder: specsSince(fleet, Math.min(fleet.restedAt, fleet.withinAt)) });
+    const larger = specsSince(fleet, fleet.withinAt).filter((spec) => spec.replicas > fleet.deployment.spec.replicas);
+    Object.assign(victim, { takenAt: now(), takenUnder: [...specs, ...larger] });
     const isMarked = annotations?.[ANNOTATION.deleteMachine] !== undefined;
     const ready = victim.machine.status.conditions?.find(({ type, status }) => type === "Ready" && status === "True");
     const knownSince = Math.max(victim.servingSince, ready ? Date.parse(ready.lastTransitionTime) : FOREVER);

@@ -163,3 +163,18 @@ test("a Node that its target group refuses says so, is not replaced, and serves 
   await sim.converge("2m");
   expect(sim.ec2.instances()).toHaveLength(1);
 });
+
+test("a repair is launched without a sweep, though its launch first saw the new Machine as surplus", async () => {
+  const { sim, cluster } = await simulateWorkers({ deployment: template({ healthTimeout: "1m" }) });
+  const pause = (ms) => new Promise((resolve) => sim.clock.after(ms, resolve));
+  // The launch lists the Machines before the sick one is deleted, and reads the set after its record is cleared.
+  sim.intercept(async ({ label, invocation }, proceed) => {
+    if (/^DELETE .*\/machines\//.test(label)) await pause(1000);
+    if (invocation.functionName === "aws" && /^GET .*\/machinesets\//.test(label)) await pause(2000);
+    return proceed();
+  });
+  cluster.hang(ids(cluster)[0], { atOnce: true });
+  await sim.until(() => cluster.machines.list().length === 4, "5m");
+  await sim.run("10s");
+  expect(sim.ec2.instances()).toHaveLength(4);
+});
