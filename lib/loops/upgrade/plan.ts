@@ -56,13 +56,22 @@ export function planUpgrade(view: UpgradeView): Move {
   if (upgrade?.state === "Running") return { to: "Command", upgrade };
   if (upgrade?.state === "Verifying") return { to: "Record", ...verify(view, upgrade) };
 
+  if (upgrade?.state === "Draining" || upgrade?.state === "Retrying") {
+    const next: Move =
+      upgrade.state === "Draining" ? { to: "Drain", upgrade } : { to: "Record", ...retry(upgrade, now) };
+    // The provider lost track of the last command, which may be running still.
+    if (upgrade.command?.id) return next;
+    // A command that has cost its host the Node must end as a failure, which stops the other machines.
+    if (upgrade.request === request && (view.node || upgrade.hostChanged)) return next;
+    // Nothing can be drained, and the machine's health is not judged until this ends.
+    if (!view.node) return cancel(upgrade, "NodeGone", "its Node is gone");
+  }
+
   if (request === undefined) {
     const isOpen = upgrade && upgrade.state !== "Done" && upgrade.state !== "Cancelled";
     return isOpen ? cancel(upgrade, "RequestRemoved", "the request was removed") : { to: "Rest" };
   }
   if (upgrade?.request !== request || upgrade.state === "Cancelled") return begin(view, request);
-  if (upgrade.state === "Draining") return { to: "Drain", upgrade };
-  if (upgrade.state === "Retrying") return { to: "Record", ...retry(upgrade, now) };
   if (!hasEnded(machine, "Failed", request)) return { to: "Rest" };
 
   // The command succeeded, so it is not run again whatever is edited. The Node may yet come round.

@@ -53,7 +53,7 @@ export interface Commands {
   /** Returns what takes the handler away. */
   handle(handler: HostHandler): () => void;
   /** Sees each upgrade that succeeds. The instance has its new `kubeletVersion` by then. */
-  onKubeletRestart(listener: (instance: Instance) => void): () => void;
+  onKubeletRestart(listener: (instance: Instance, request: string) => void): () => void;
   /** Sees each run as it begins, before it is among `runs`. */
   onRun(listener: (run: HostRun) => void): () => void;
   /** Every run that a host began, oldest first. The records are live. */

@@ -11,13 +11,13 @@ export function createUpgrades(
   { faults }: Cloud,
   timings: CommandTimings,
 ): Pick<Commands, "onKubeletRestart"> & { handler: HostHandler } {
-  const listeners = new Set<(instance: Instance) => void>();
+  const listeners = new Set<(instance: Instance, request: string) => void>();
 
   function upgrade(instance: Instance, request: string): Exit {
     if (faults.has("fail-upgrades")) return { exitCode: 1, output: `upgrading to ${request}\nfail-upgrades is on\n` };
     const version = /^version=v?(.*)$/.exec(request)?.[1];
     if (version) instance.kubeletVersion = `v${version}`;
-    for (const listener of listeners) listener(instance);
+    for (const listener of listeners) listener(instance, request);
     return { exitCode: 0, output: `upgraded to ${request}\n` };
   }
 

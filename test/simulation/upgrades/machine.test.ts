@@ -185,3 +185,45 @@ test("a document whose outcome is unknown is not sent again", async () => {
   expect(upgrade().reason).toBe("CommandLost");
   expect(runs()).toMatchObject([{ document: "Mine", variables: { upgradeTo: "revision=12" } }]);
 });
+
+test.each([null, "channel=1.34/stable"])(
+  "a command that SSM lost track of is seen through, with its Node cordoned, when the request becomes %s",
+  async (request) => {
+    const { sim, cluster, ask, upgrade, runs, commands, cordoned } = await oneMachine();
+    commands.timings.upgradeMs = 40_000;
+    ask("version=1.34.2");
+    await sim.until(() => runs().length > 0);
+    ask(request);
+    commands.restartAgent(cluster.instanceOf("single").id);
+    await sim.run("30s");
+    expect([upgrade().request, upgrade().attempts, cordoned().length]).toEqual(["version=1.34.2", 2, 1]);
+    await sim.converge();
+    expect([upgrade().release, runs().length]).toEqual(request ? [request, 2] : ["version=1.34.2", 1]);
+  },
+);
+
+test.each(["version=1.34.2", "version=1.34.3"])(
+  "a machine whose Node is deleted in mid-drain runs no command for %s, and is judged by its health again",
+  async (request) => {
+    const { sim, cluster, ask, upgrade, runs, object } = await oneMachine();
+    cluster.runWorkload({ replicas: 1, minAvailable: 1 });
+    await sim.run("5s");
+    ask("version=1.34.2");
+    await sim.run("30s");
+    cluster.nodes.delete(object().status.nodeRef.name);
+    ask(request);
+    await sim.run("1m");
+    expect([upgrade().state, upgrade().reason, object().status.phase]).toEqual(["Cancelled", "NodeGone", "Unhealthy"]);
+    expect(runs()).toEqual([]);
+  },
+);
+
+test("a failing command that costs its machine the Node ends as a failure", async () => {
+  const { sim, cluster, ask, reaches, upgrade, object } = await oneMachine();
+  sim.aws.setFault("fail-upgrades", true);
+  ask("version=1.34.2");
+  await reaches("Retrying");
+  cluster.nodes.delete(object().status.nodeRef.name);
+  await reaches("Failed", "3m");
+  expect(upgrade()).toMatchObject({ reason: "CommandFailed", attempts: 3 });
+});

@@ -12,9 +12,9 @@ const isUnderWay = ({ status }: Machine): boolean =>
 
 /** A command runs only for the attempt on record, on an empty node, alone, and not again once it has succeeded. */
 export function checkCommands({ aws, cluster, violate }: Observer): void {
-  /** The hosts on which the request that their Machine is still at has succeeded. */
-  const succeeded = new Set<Instance>();
-  aws.commands.onKubeletRestart((instance) => succeeded.add(instance));
+  /** The request that has succeeded on a host, since its Machine took up the one that it is at. */
+  const succeeded = new Map<Instance, string>();
+  aws.commands.onKubeletRestart((instance, request) => succeeded.set(instance, request));
 
   aws.commands.onRun((run) => {
     const { instance } = run;
@@ -26,7 +26,7 @@ export function checkCommands({ aws, cluster, violate }: Observer): void {
 
     const machine = cluster.machines.list().find(({ spec }) => spec.providerID === instance.providerID);
     if (!machine || machine.metadata.deletionTimestamp || machine.status.interruption?.deadline) return;
-    if (succeeded.has(instance)) fail("after it had succeeded");
+    if (succeeded.get(instance) === request) fail("after it had succeeded");
     if (machine.status.upgrade?.request !== request) fail("and is not the request on record");
 
     const node = cluster.nodeOf(instance);
