@@ -42,7 +42,7 @@ export function createAws(options: AwsOptions): SimulatedAws {
   const identities = createIdentities(cloud);
   const { sqs, ...queues } = createQueues(cloud);
   const { events, ...buses } = createBuses(cloud, queues.queue);
-  const { ssm, putParameter } = createParameters(cloud);
+  const { ssm, putParameter, parameter } = createParameters(cloud);
   const { eks, secretsmanager, ...access } = createClusterAccess();
   const ec2 = createEc2(cloud, buses.emit, identities.profileRole);
   const elb = createElb(ec2);
@@ -128,6 +128,7 @@ export function createAws(options: AwsOptions): SimulatedAws {
     network,
     commands,
     putParameter,
+    parameter,
     putRole: identities.putRole,
     putInstanceProfile: identities.putInstanceProfile,
     eksTokenCaller: identities.eksTokenCaller,

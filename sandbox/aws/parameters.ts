@@ -24,7 +24,7 @@ const put = z.strictObject({
 });
 
 /** SSM's parameter store. Every place starts with the image parameter. */
-export function createParameters(cloud: Cloud): Pick<SimulatedAws, "putParameter"> & { ssm: Operations } {
+export function createParameters(cloud: Cloud): Pick<SimulatedAws, "putParameter" | "parameter"> & { ssm: Operations } {
   const stores = new Map<string, Map<string, { value: string; version: number }>>();
   const pageOf = createPager(cloud, "parameters");
 
@@ -49,6 +49,7 @@ export function createParameters(cloud: Cloud): Pick<SimulatedAws, "putParameter
 
   return {
     putParameter,
+    parameter: (place, name) => read(place, name)?.Value,
     ssm: {
       PutParameter: operation(put, ({ Name, Value, Overwrite }, caller) => {
         if (!/^[\w./-]+$/.test(Name)) throw awsError("ValidationException", "The parameter name is not valid");

@@ -292,6 +292,7 @@ export interface SimulatedAws {
   putRule(definition: RuleDefinition): () => void;
   /** Undefined deletes it. */
   putParameter(place: Place, name: string, value: string | undefined): void;
+  parameter(place: Place, name: string): string | undefined;
   putSecret(place: Place, name: string, value: string | undefined): void;
   putEksCluster(place: Place, cluster: EksCluster): void;
   /** Only a role that was put can be assumed, by the role ARNs and account ids that it trusts. Undefined deletes it. */

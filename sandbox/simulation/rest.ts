@@ -3,6 +3,7 @@ import { providerOf } from "../../lib/api/machine.ts";
 import { instanceIdOf, LABEL, TAG } from "../../lib/api/names.ts";
 import { Leases, Secrets } from "../../lib/kube/kinds.ts";
 import type { SimulatedAws } from "../aws/types.ts";
+import { fieldAt } from "../kube/objects.ts";
 import { exists, type SimulatedCluster } from "./cluster.ts";
 import type { Ledger } from "./invariants/bindings.ts";
 import { isHealthy, isPutAway } from "./invariants/observer.ts";
@@ -101,10 +102,16 @@ export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Led
     const isOthers =
       instance &&
       (ledger.isRetained(instance) || (ledger.isAbandoned(instance) && typeof instance.ended?.by !== "object"));
-    if (instance && !exists(instance) && !isOthers) yield `the Node ${metadata.name} has outlived its instance`;
+    const isOver = instance && (!exists(instance) || isPutAway(instance));
+    if (isOver && !isOthers) yield `the Node ${metadata.name} has outlived its instance`;
   }
 
   const classes = cluster.classes.list();
+  for (const { metadata, spec, status } of classes) {
+    const [, path] = /^ssm:(.*)/.exec(String(fieldAt(spec, "providerSpec.image"))) ?? [];
+    const isStale = path !== undefined && status.resolved?.image?.id !== aws.parameter(cluster, path);
+    if (isStale) yield `the class ${metadata.name} has outlived the image behind ${path}`;
+  }
   const sets = cluster.sets.list();
   const inline = [...cluster.machines.list(), ...cluster.deployments.list().map(({ spec }) => spec.template)].flatMap(
     ({ spec }) => spec.class ?? [],

@@ -51,9 +51,14 @@ const incidents: Record<string, Incident> = {
   "a host without a Machine": ({ cluster }) => withCloud(cluster).addHost().id,
   "a host terminated": toHost(({ sim }, { id }) => sim.ec2.terminate(id)),
   "a host stopped": toHost(({ sim }, { id }) => sim.ec2.stop(id)),
-  "a host restarted": toHost(({ sim, dice }, { id }) => {
-    sim.ec2.stop(id);
-    sim.clock.after(dice.pick([2000, 20_000, 70_000]), () => sim.ec2.start(id));
+  "a host restarted": toHost(({ sim, cluster, dice }, host) => {
+    const { booting } = withCloud(cluster);
+    sim.ec2.stop(host.id);
+    booting.add(host);
+    sim.clock.after(dice.pick([2000, 20_000, 70_000]), () => {
+      sim.ec2.start(host.id);
+      if (host.state !== "pending") booting.delete(host);
+    });
   }),
   "a host taken out of load balancers": toHost(({ cluster }, { privateDnsName }) => {
     cluster.nodes.patch(privateDnsName, { metadata: { labels: { [LABEL.excludeFromLoadBalancers]: "" } } });

@@ -55,8 +55,8 @@ function startEtcd(observer: Observer): SimulatedEtcd {
     const waits = instance.cluster === cluster.name && instance.userData.includes("certificateKey");
     if (change === "launched" && waits) cluster.hang(instance);
   });
-  onWrite(cluster, "nodes", ({ object: { metadata }, before }) => {
-    if (before || !etcd.members.some(({ instance }) => instance.privateDnsName === metadata.name)) return;
+  onWrite(cluster, "nodes", ({ object: { metadata, spec }, before }) => {
+    if (before || !etcd.members.some(({ instance }) => instance.providerID === spec.providerID)) return;
     const labels = { [NODE_ROLE]: "" };
     aws.clock.after(
       0,
