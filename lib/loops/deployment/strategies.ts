@@ -2,7 +2,7 @@ import type { Machine } from "../../api/machine.ts";
 import { MARKED, predecessorNameOf } from "../set/census.ts";
 import { hasJoined } from "../shared/facts.ts";
 import { nameOf, sum } from "../shared/objects.ts";
-import { availableIn, drainingIn, footprintOf, isShed, nextToGo, type Tally, wantedIn } from "./tally.ts";
+import { availableIn, drainingIn, footprintOf, isShed, nextToGo, shedCount, type Tally, wantedIn } from "./tally.ts";
 
 // Each strategy adjusts the `want` of the tallies that it is given. Old sets come oldest first.
 
@@ -96,15 +96,9 @@ export function scaleOnly(tallies: Tally[], replicas: number, surge: number): vo
   const target = active.findLast((tally) => availableIn(tally) > 0) ?? active.at(-1) ?? tallies.at(-1);
   const working = wantedIn(target && availableIn(target) > 0 ? tallies.filter(serves) : tallies);
   const limit = replicas + (active.length > 1 ? surge : 0) - wantedIn(tallies);
-  // The places of those that a rollout is draining are not free yet, though the rollout is held.
-  const room =
-    replicas +
-    surge -
-    wantedIn(tallies) -
-    sum(
-      tallies.filter((tally) => tally !== target),
-      drainingIn,
-    );
+  // The places of those that a rollout is draining, or about to, are not free yet, though the rollout is held.
+  const others = tallies.filter((tally) => tally !== target);
+  const room = replicas + surge - wantedIn(tallies) - sum(others, (tally) => shedCount(tally) + drainingIn(tally));
   if (target) target.want += Math.max(0, Math.min(replicas - working, limit, room));
 }
 

@@ -38,7 +38,7 @@ export function tallyOf(set: MachineSet | undefined, machines: Machine[], minRea
   };
 }
 
-const shedCount = ({ members, want }: Tally): number => Math.max(0, members.length - want);
+export const shedCount = ({ members, want }: Tally): number => Math.max(0, members.length - want);
 
 /** What lowering `want` by one would remove. Nothing, if it is 0 or only paused machines are left. */
 export function nextToGo(tally: Tally): Machine | "Vacancy" | undefined {

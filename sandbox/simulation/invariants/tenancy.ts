@@ -1,4 +1,5 @@
 import { instanceIdOf, TAG } from "../../../lib/api/names.ts";
+import type { Instance } from "../../aws/types.ts";
 import { isMember } from "../topics/cloud/site.ts";
 import { cloudSiteOf } from "../topics/cloud/sites.ts";
 import { type Observer, onWrite } from "./observer.ts";
@@ -48,8 +49,11 @@ export function checkTenancy({ aws, cluster, violate }: Observer, installation: 
     if (!isOurs(instanceIdOf(spec.providerID))) fail(`${metadata.name} was bound to a stranger, ${spec.providerID}`);
   });
 
-  onWrite(cluster, "nodes", ({ object: { metadata, spec }, byDrover }) => {
+  onWrite(cluster, "nodes", ({ object: { metadata, spec }, byDrover, isGone }) => {
     const id = instanceIdOf(spec.providerID ?? "");
+    // A terminated instance's Node gives way to one of ours that has got its address, and so its name.
+    const isHeir = (each: Instance): boolean => isOurs(each.id) && each.privateDnsName === metadata.name;
+    if (isGone && aws.ec2.instance(id)?.state === "terminated" && cluster.instances().some(isHeir)) return;
     const isNamed = (): boolean => cluster.machines.list().some((each) => each.spec.providerID === spec.providerID);
     if (byDrover && !isOurs(id) && !isServed(id) && !isNamed())
       fail(`the Node ${metadata.name} is a stranger's, and was changed`);

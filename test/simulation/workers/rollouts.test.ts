@@ -270,3 +270,22 @@ test("under OnDelete, machines of an image that never joins give way to the corr
   await sim.converge("5m");
   expect(cluster.instances().map(({ image }) => image)).toEqual([images.first, images.first, images.first]);
 });
+
+test("a paused rollout does not fill the places of machines that their set has yet to delete", async () => {
+  const strategy = { rollingUpdate: { maxSurge: 1, maxUnavailable: 1 } };
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 4, strategy } });
+  const [old] = namesOf(cluster.sets.list());
+  const stop = sim.intercept(async (call, proceed) => {
+    if (call.write && call.label.endsWith(`/machinesets/${old}/status`)) throw new Error("the old set is stuck");
+    return proceed();
+  });
+  cluster.classes.patch("general", { spec: { providerSpec: { image: images.second } } });
+  await sim.until(() => cluster.sets.get(old).spec.replicas === 2);
+  cluster.deployments.patch("workers", { spec: { paused: true } });
+  await sim.run("90s");
+  expect(cluster.machines.list()).toHaveLength(5);
+
+  stop();
+  await sim.converge();
+  expect(cluster.machines.list()).toHaveLength(4);
+});
