@@ -82,7 +82,10 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
    */
   function surgeOf(fleet: Fleet, { metadata: created }: Machine): number {
     const regrows = created.annotations?.[ANNOTATION.replaces] === undefined && created.labels?.[LABEL.set];
-    const { replicas } = fleet.deployment.spec;
+    const { replicas, strategy } = fleet.deployment.spec;
+    // OnDelete fills the place of a deleted machine at once, whoever deleted it.
+    const isUnedited = (spec: Spec): boolean =>
+      spec.replicas === replicas && (strategy.type !== "OnDelete" || spec.strategy.type === "OnDelete");
     let count = 0;
     for (const { machine, isGone, isRepaired, isEcho, takenUnder } of fleet.members.values()) {
       const instance = instanceOf(machine);
@@ -94,7 +97,7 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
       // A person who deletes a set has deleted its machines.
       if (fleet.sets.get(machine.metadata.ownerReferences?.[0]?.uid ?? "")?.metadata.deletionTimestamp) continue;
       if (machine.metadata.deletionTimestamp && machine.metadata.labels?.[LABEL.set] === regrows) continue;
-      if (!machine.metadata.deletionTimestamp || takenUnder?.every((spec) => spec.replicas === replicas)) count++;
+      if (!machine.metadata.deletionTimestamp || takenUnder?.every(isUnedited)) count++;
     }
     return count;
   }

@@ -31,8 +31,11 @@ export const controlPlane: Topic = {
     }
   },
 
-  *leaks(cluster) {
+  *leaks(cluster, aws) {
     const certificates = etcdOf(cluster) && cluster.api.collection(Secrets, "kube-system").get("kubeadm-certs");
     if (certificates) yield "the Secret kubeadm-certs has outlived its join";
+    // etcd is observed every ten minutes, which a last sweep must not run into.
+    const { observedAt = "" } = cluster.controlPlanes.get("cluster")?.status.etcd ?? {};
+    if (aws.clock.now() > Date.parse(observedAt) + 9 * 60_000) yield "the last observation of etcd is old";
   },
 };
