@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import type { BuildResult } from "esbuild";
 import { HANDLERS } from "./topology.ts";
 
 /** The clone's root, or the package's dist/. */
@@ -22,10 +23,10 @@ function loadEsbuild(): typeof import("esbuild") {
   }
 }
 
-/** Writes `<outdir>/index.mjs`, with what it imports lazily in chunks beside it. */
-function buildBundle(entry: string, outdir: string, absWorkingDir: string): void {
+/** Writes `<outdir>/index.mjs`, with what it imports lazily in chunks beside it. A `metafile` costs time. */
+function buildBundle(entry: string, outdir: string, absWorkingDir: string, metafile = false): BuildResult {
   rmSync(outdir, { recursive: true, force: true });
-  const { metafile } = loadEsbuild().buildSync({
+  return loadEsbuild().buildSync({
     absWorkingDir,
     entryPoints: { index: entry },
     outdir,
@@ -33,7 +34,7 @@ function buildBundle(entry: string, outdir: string, absWorkingDir: string): void
     bundle: true,
     splitting: true,
     minify: true,
-    metafile: true,
+    metafile,
     format: "esm",
     platform: "node",
     target: "node24",
@@ -41,10 +42,6 @@ function buildBundle(entry: string, outdir: string, absWorkingDir: string): void
     banner: { js: REQUIRE },
     logLevel: "error",
   });
-  const [, index] = Object.entries(metafile.outputs).find(([path]) => basename(path) === "index.mjs") ?? [];
-  if (!index?.exports.includes("handler")) {
-    throw new Error(`${entry} must have: export const handler = createProviderHandler(driver)`);
-  }
 }
 
 /** Writes a folder for each of Drover's functions. Only in a clone. */
@@ -61,7 +58,11 @@ function temporaryFolder(): string {
 /** Bundles a provider's module into a folder that lasts as long as the process. */
 export function bundleEntry(entry: string): string {
   const folder = temporaryFolder();
-  buildBundle(resolve(entry), folder, process.cwd());
+  const { metafile } = buildBundle(resolve(entry), folder, process.cwd(), true);
+  const [, index] = Object.entries(metafile?.outputs ?? {}).find(([path]) => basename(path) === "index.mjs") ?? [];
+  if (!index?.exports.includes("handler")) {
+    throw new Error(`${resolve(entry)} must have: export const handler = createProviderHandler(driver)`);
+  }
   return folder;
 }
 

@@ -1,4 +1,3 @@
-import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { parse } from "yaml";
 import * as z from "zod";
 import type { KubeConnection } from "../kube/transport.ts";
@@ -27,18 +26,19 @@ const REFUSED: Record<string, string> = {
   as: "but Drover does not impersonate; give it credentials of its own",
 };
 
-const loaded = z.object({
-  server: z.string(),
-  caData: z.string().nullish(),
-  tlsServerName: z.string().nullish(),
-  proxyUrl: z.string().nullish(),
-  skipTLSVerify: z.boolean(),
-  token: z.string().nullish(),
-  certData: z.string().nullish(),
-  keyData: z.string().nullish(),
+const optional = z.string().nullish();
+const clusterFields = z.object({
+  server: z.string().min(1),
+  "certificate-authority-data": optional,
+  "tls-server-name": optional,
+  "proxy-url": optional,
 });
+const userFields = z.object({ token: optional, "client-certificate-data": optional, "client-key-data": optional });
 
-/** Reads the current context. No error quotes the text or has a cause, since parsers' messages show their input. */
+/**
+ * Reads the current context. No error quotes the text or has a cause, since parsers' messages show their input. The
+ * Kubernetes client's own reader would be a third of a bundle, and opens any file that the secret names.
+ */
 export function readKubeconfig(text: string, secretName: string): StaticConnection {
   const refusal = (why: string) => new AccessError(`the kubeconfig in the secret ${secretName} ${why}`);
   function orRefuse<Value>(why: string, read: () => Value): Value {
@@ -58,39 +58,42 @@ export function readKubeconfig(text: string, secretName: string): StaticConnecti
   const user = file.users.find(({ name }) => name === context.context.user);
   if (!cluster || !user) throw refusal(`lacks the ${cluster ? "user" : "cluster"} that its current context names`);
 
-  // KubeConfig opens a token file as it loads, so it gets only entries that have passed this.
   for (const [field, why] of Object.entries(REFUSED)) {
     if (cluster.cluster[field] || user.user[field]) throw refusal(`has \`${field}\`, ${why}`);
   }
-  const found = orRefuse("has no `server`, or a field of the wrong type", () => {
-    const config = new KubeConfig();
-    const only = { "current-context": current, contexts: [context], clusters: [cluster], users: [user] };
-    config.loadFromString(JSON.stringify(only));
-    return loaded.parse({ ...config.getCurrentCluster(), ...config.getCurrentUser() });
-  });
+  const found = orRefuse("has no `server`, or a field of the wrong type", () => ({
+    ...clusterFields.parse(cluster.cluster),
+    ...userFields.parse({ ...user.user, token: user.user.token || undefined }),
+  }));
 
-  function pem(field: string, data: string | null | undefined): string | undefined {
+  function pem(field: keyof typeof found): string | undefined {
+    const data = found[field];
     const decoded = data ? Buffer.from(data, "base64").toString() : undefined;
     if (decoded !== undefined && !decoded.includes("-----BEGIN ")) throw refusal(`has no base64 PEM in \`${field}\``);
     return decoded;
   }
+  const server = found.server.replace(/\/$/, "");
+  const proxyUrl = found["proxy-url"] || undefined;
   const bearer = found.token?.trim() || undefined;
-  if (!found.server.startsWith("https://") || !URL.canParse(found.server)) throw refusal("needs an https `server`");
-  if (found.proxyUrl && !(/^https?:\/\//.test(found.proxyUrl) && URL.canParse(found.proxyUrl))) {
+  const hasCertificate = Boolean(found["client-certificate-data"]);
+  if (!server.startsWith("https://") || !URL.canParse(server)) throw refusal("needs an https `server`");
+  if (proxyUrl && !(/^https?:\/\//.test(proxyUrl) && URL.canParse(proxyUrl))) {
     throw refusal("has a `proxy-url` that is not an http or https URL");
   }
-  if (!found.certData !== !found.keyData) throw refusal("needs both `client-certificate-data` and `client-key-data`");
-  if (!bearer && !found.certData) throw refusal("has neither a token nor a client certificate");
+  if (hasCertificate !== Boolean(found["client-key-data"])) {
+    throw refusal("needs both `client-certificate-data` and `client-key-data`");
+  }
+  if (!bearer && !hasCertificate) throw refusal("has neither a token nor a client certificate");
   if (bearer && !/^[!-~]+$/.test(bearer)) throw refusal("has a token with a space or a line break in it");
 
   return {
-    server: found.server,
-    ca: pem("certificate-authority-data", found.caData),
-    cert: pem("client-certificate-data", found.certData),
-    key: pem("client-key-data", found.keyData),
-    tlsServerName: found.tlsServerName || undefined,
-    proxyUrl: found.proxyUrl || undefined,
-    insecureSkipTlsVerify: found.skipTLSVerify,
+    server,
+    ca: pem("certificate-authority-data"),
+    cert: pem("client-certificate-data"),
+    key: pem("client-key-data"),
+    tlsServerName: found["tls-server-name"] || undefined,
+    proxyUrl,
+    insecureSkipTlsVerify: cluster.cluster["insecure-skip-tls-verify"] === true,
     bearer,
   };
 }
