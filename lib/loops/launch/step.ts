@@ -42,7 +42,8 @@ interface Started {
 export async function launchStep(step: Step, name: string): Promise<Outcome> {
   const provider = cloudOf(step).driver.name;
   const [kind, ownerName = ""] = name.split("/");
-  // These reads need no order. They lead only to drafts, and the survey decides which of those launch.
+  // Read in any order, these lead only to drafts, and the survey decides which of those launch. They may show a repair's
+  // new Machine as surplus, so its set wakes this again once the old one is deleted.
   const [launches, owner] = await Promise.all([
     step.control.list(MachineLaunches),
     ownerName ? (kind === "machine" ? readSingle : readMembers)(step, ownerName) : undefined,

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { wait } from "../../../sandbox/simulation/network.ts";
 import {
   awsError,
   conditionOf,
@@ -166,11 +167,10 @@ test("a Node that its target group refuses says so, is not replaced, and serves 
 
 test("a repair is launched without a sweep, though its launch first saw the new Machine as surplus", async () => {
   const { sim, cluster } = await simulateWorkers({ deployment: template({ healthTimeout: "1m" }) });
-  const pause = (ms) => new Promise((resolve) => sim.clock.after(ms, resolve));
   // The launch lists the Machines before the sick one is deleted, and reads the set after its record is cleared.
   sim.intercept(async ({ label, invocation }, proceed) => {
-    if (/^DELETE .*\/machines\//.test(label)) await pause(1000);
-    if (invocation.functionName === "aws" && /^GET .*\/machinesets\//.test(label)) await pause(2000);
+    if (/^DELETE .*\/machines\//.test(label)) await wait(sim.clock, 1000);
+    if (invocation.functionName === "aws" && /^GET .*\/machinesets\//.test(label)) await wait(sim.clock, 2000);
     return proceed();
   });
   cluster.hang(ids(cluster)[0], { atOnce: true });

@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { never } from "../../../sandbox/simulation/crashes.ts";
+import { wait } from "../../../sandbox/simulation/network.ts";
 import { conditionOf, home, machine, machineClass, simulate, simulateWorkers } from "../support/index.ts";
 
 const ids = (cluster) => cluster.instances().map(({ id }) => id);
@@ -151,7 +153,7 @@ test("a retirement and a rollout that start together share one surge", async () 
     stop();
     isHolding = true;
     cluster.classes.patch("general", { spec: { providerSpec: { instanceTypes: ["m5.large"] } } });
-    await new Promise((resolve) => sim.clock.after(3000, resolve));
+    await wait(sim.clock, 3000);
     return proceed();
   });
   sim.ec2.retire(cluster.instances()[0].id);
@@ -196,7 +198,7 @@ const isMachineCreation = ({ label }) => /^POST .*\/machines$/.test(label);
 test("a replacement's launch does not wait for the rest of its set's step", async () => {
   const { sim, cluster } = await simulateWorkers();
   sim.intercept(async (call, proceed) => {
-    if (call.request?.body?.includes('"creating":null')) await new Promise((resolve) => sim.clock.after(7000, resolve));
+    if (call.request?.body?.includes('"creating":null')) await wait(sim.clock, 7000);
     return proceed();
   });
   sim.ec2.interrupt(ids(cluster)[0]);
@@ -211,7 +213,7 @@ test("a replacement is launched without a sweep, though its set's step died righ
     stop();
     await proceed();
     call.invocation.kill();
-    return new Promise(() => {});
+    return never();
   });
   sim.ec2.interrupt(ids(cluster)[0]);
   await sim.run("40s");

@@ -272,16 +272,17 @@ test("under OnDelete, machines of an image that never joins give way to the corr
 });
 
 test("a paused rollout does not fill the places of machines that their set has yet to delete", async () => {
-  const strategy = { rollingUpdate: { maxSurge: 1, maxUnavailable: 1 } };
-  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 4, strategy } });
+  const { sim, cluster } = await simulateWorkers({
+    deployment: { replicas: 4, ...rolling({ maxSurge: 1, maxUnavailable: 1 }) },
+  });
   const [old] = namesOf(cluster.sets.list());
   const stop = sim.intercept(async (call, proceed) => {
     if (call.write && call.label.endsWith(`/machinesets/${old}/status`)) throw new Error("the old set is stuck");
     return proceed();
   });
-  cluster.classes.patch("general", { spec: { providerSpec: { image: images.second } } });
+  setImage(cluster, images.second);
   await sim.until(() => cluster.sets.get(old).spec.replicas === 2);
-  cluster.deployments.patch("workers", { spec: { paused: true } });
+  edit(cluster, { paused: true });
   await sim.run("90s");
   expect(cluster.machines.list()).toHaveLength(5);
 
