@@ -1,12 +1,13 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
 import { tools } from "../cluster/support/index.ts";
+import { roomyFolder } from "./scratch.ts";
 
 const SOURCES = ["bin", "docs", "examples", "functions", "infra", "lib", "sandbox"];
 const FILES = [".gitignore", "drover.schema.json", "package.json", "package-lock.json", "tsconfig.json"];
@@ -40,9 +41,9 @@ const env = Object.fromEntries(
 );
 const run = async (cwd, command, ...args) => (await promisify(execFile)(command, args, { cwd, env })).stdout;
 
-const folder = mkdtempSync(join(tmpdir(), "drover-package-"));
+const folder = roomyFolder("drover-package-");
 const clone = join(folder, "clone");
-afterAll(() => rmSync(folder, { recursive: true, force: true }), 120_000);
+afterAll(() => rm(folder, { recursive: true, force: true }));
 
 beforeAll(async () => {
   for (const name of [...SOURCES, ...FILES]) cpSync(name, join(clone, name), { recursive: true });
