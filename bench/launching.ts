@@ -23,10 +23,12 @@ async function oneWarningAtATime(stage: Stage): Promise<Row> {
   const floor = await floorOf(stage);
   await stage.scale(SMALL_FLEET);
   await stage.settled(SMALL_FLEET, 1500);
-  const [times, floors, earlier]: [number[], number[], number] = [[], [], stage.fleets.length];
+  const [times, floors, hops]: [number[], number[], number[]] = [[], [], []];
   while (times.length < WARNINGS) {
     floors.push(await floor.replacing(1));
+    const [warnedAt, earlier] = [Date.now(), stage.fleets.length];
     times.push(await warn(stage, 1));
+    hops.push(...stage.fleets.slice(earlier).map((call) => call.hopsSince(warnedAt)));
     await until("the warned instance to go", () => stage.aws.ec2.instances().filter(exists).length === SMALL_FLEET);
     await stage.settled(SMALL_FLEET, 1100);
   }
@@ -35,7 +37,7 @@ async function oneWarningAtATime(stage: Stage): Promise<Row> {
     figures: [
       figure("median", percentile(times, 0.5), "ms", 150, percentile(floors, 0.5)),
       figure("p99", percentile(times, 0.99), "ms", 500, percentile(floors, 0.99)),
-      figure("invocations in a row", Math.max(...stage.fleets.slice(earlier).map(({ hops }) => hops)), "", 4),
+      figure("invocations in a row", Math.max(...hops), "", 4),
     ],
   };
 }

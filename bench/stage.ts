@@ -12,12 +12,13 @@ import { applyObjects } from "../sandbox/control-plane/kubectl.ts";
 import { startSandbox } from "../sandbox/live/index.ts";
 import { machineClass, machineDeployment } from "../sandbox/simulation/manifests.ts";
 import type { Interceptor } from "../sandbox/world/types.ts";
+import { createChains } from "./chains.ts";
 
 export interface FleetCall {
   /** When it was made, by `performance.now()`. */
   at: number;
-  /** The invocations in a row that led to it, its own included. */
-  hops: number;
+  /** The invocations in a row that led to it since this moment, in epoch milliseconds. */
+  hopsSince(moment: number): number;
 }
 
 /** A sandbox with a real control plane, a deployment `workers` of no machines, and a record of the calls to EC2. */
@@ -61,15 +62,18 @@ export function onStage<T>(bootSeconds: number, work: (stage: Stage) => Promise<
   const fleets: FleetCall[] = [];
   const cordons = new Map<string, number>();
   let lastCallAt = 0;
-  const intercept: Interceptor = (call) => {
+  const chains = createChains();
+  const intercept: Interceptor = async (call) => {
     lastCallAt = performance.now();
     if (call.label === "ec2:CreateFleet") {
-      fleets.push({ at: lastCallAt, hops: 1 + Math.max(...call.invocation.messages.map(({ hops }) => hops)) });
+      fleets.push({ at: lastCallAt, hopsSince: (moment) => chains.lengthTo(call.invocation, moment) });
     }
     const isCordon =
       call.kind === "kube" && call.label.includes("/nodes/") && call.request.body?.includes("unschedulable");
     if (isCordon && !cordons.has(call.label)) cordons.set(call.label, lastCallAt);
-    return call.perform();
+    const reply = await call.perform();
+    chains.note(call, reply);
+    return reply;
   };
 
   return inFolder(async (dir) => {

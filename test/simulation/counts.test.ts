@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { createChains } from "../../bench/chains.ts";
 import { monthlyCost } from "../../bench/cost.ts";
 import { growthBetween, lifeOf, settledFigures } from "../../bench/counts.ts";
 import { holds, sum } from "../../bench/figures.ts";
@@ -74,15 +75,46 @@ describe("many clusters", () => {
   });
 });
 
-test("a warning reaches CreateFleet in at most four invocations in a row", async () => {
-  const { sim, cluster } = await simulateWorkers();
-  const hops = [];
-  sim.intercept(({ label, invocation }, proceed) => {
-    if (label === "ec2:CreateFleet") hops.push(1 + Math.max(...invocation.messages.map((each) => each.hops)));
-    return proceed();
+describe("a warning", () => {
+  /** Warns a machine, and resolves to what Drover has done by the replacement's CreateFleet call. */
+  async function warned(sim, chains) {
+    const [since, from] = [sim.now(), sim.calls.length];
+    let launching;
+    const stop = sim.intercept(({ label, invocation }, proceed) => {
+      if (label === "ec2:CreateFleet") launching ??= invocation;
+      return proceed();
+    });
+    sim.ec2.interrupt(sim.cluster().instances()[0].id);
+    await sim.until(() => launching, "5s");
+    stop();
+    return { hops: chains?.lengthTo(launching, since), launching, calls: sim.calls.slice(from) };
+  }
+
+  function traced(sim) {
+    const chains = createChains();
+    sim.intercept(async (call, proceed) => {
+      const reply = await proceed();
+      chains.note(call, reply);
+      return reply;
+    });
+    return chains;
+  }
+
+  test("reaches CreateFleet in three invocations in a row", async () => {
+    const { sim } = await simulateWorkers();
+    const chains = traced(sim);
+    const { hops, launching } = await warned(sim, chains);
+    expect([hops, launching.messages[0].hops + 1]).toEqual([3, 3]);
+    // What came before the moment asked about is not counted.
+    expect(chains.lengthTo(launching, launching.messages[0].sentAt)).toBe(2);
   });
-  sim.ec2.interrupt(cluster.instances()[0].id);
-  await sim.run("5s");
-  expect(hops).toHaveLength(1);
-  expect(hops[0]).toBeLessThanOrEqual(4);
+
+  test("costs its set one status write by then, and its Machine one beside the notice", async () => {
+    const { sim, cluster } = await simulateWorkers();
+    const { calls } = await warned(sim);
+    const writesTo = (plural) => calls.filter(({ label }) => new RegExp(`PATCH .*/${plural}/.*/status`).test(label));
+    expect(["machinesets", "machines"].map((plural) => writesTo(plural).length)).toEqual([1, 2]);
+    const { status } = cluster.machines.list().find((each) => each.status.interruption);
+    expect(Object.keys(status.deletion)).toEqual(["drainStartedAt", "leftLoadBalancersAt"]);
+  });
 });

@@ -48,6 +48,8 @@ export async function duplicateOf(step: Step, machine: Machine, providerID: stri
 /** A Machine as its step last wrote it. */
 export interface Tracked {
   machine: Machine;
+  /** Moments of its drain that are left for the step's last write. */
+  unwritten?: Machine["status"]["deletion"];
 }
 
 /** Calls the driver about a Machine's instance, and stores the state that it hands back, even with an error. */

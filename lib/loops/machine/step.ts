@@ -67,10 +67,11 @@ async function reconcile(step: Step, name: string, newNode?: Node): Promise<Outc
     }
   }
 
-  const { machine } = tracked;
+  const { machine, unwritten } = tracked;
   const launch = setNameOf(machine) ? set?.status.launch : machine.status.launch;
   const { status, changesAt } = await assessInTime(step, { machine, node, launch, impostor, unadmitted, leaving });
-  const written = await writeStatus(step, Machines, machine, status);
+  const deletion = unwritten ? { ...machine.status.deletion, ...unwritten } : status.deletion;
+  const written = await writeStatus(step, Machines, machine, { ...status, deletion });
   tellOthers(step, machine, written, set);
   if (!leaving) return { at: changesAt, every: unadmitted?.every };
   return {

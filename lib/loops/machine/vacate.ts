@@ -85,16 +85,20 @@ function timeoutOf({ metadata, spec, status: { deletion } }: Machine): number | 
   return timeout > 0 && metadata.deletionTimestamp ? Math.max(...moments.map(timeOf)) + timeout : undefined;
 }
 
+/** Nothing that a crash could lose rests on these until the Machine is deleted, so before then they share a write. */
 async function markOnce(
   step: Step,
   tracked: Tracked,
   moment: keyof NonNullable<Machine["status"]["deletion"]>,
 ): Promise<number> {
-  if (!tracked.machine.status.deletion?.[moment]) {
-    const deletion = { [moment]: iso(step.now()) };
+  const known = tracked.machine.status.deletion?.[moment];
+  if (known) return timeOf(known);
+  const now = iso(step.now());
+  const deletion = { ...tracked.unwritten, [moment]: now };
+  if (isDeleting(tracked.machine)) {
     tracked.machine = await step.control.patchStatus(Machines, tracked.machine, { deletion });
-  }
-  return timeOf(tracked.machine.status.deletion?.[moment]);
+  } else tracked.unwritten = deletion;
+  return timeOf(now);
 }
 
 async function isKubeletAbsent(step: Step, node: Node): Promise<boolean> {

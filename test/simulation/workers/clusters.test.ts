@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { defaultLatencies } from "../../../sandbox/simulation/calls.ts";
 import { conditionOf, home, machine, machineClass, machineDeployment, simulate } from "../support/index.ts";
 
 const away = { account: "222222222222", region: "eu-west-1" };
@@ -25,13 +26,19 @@ test("with one cluster down, one hanging, one denying and one scaling by 1,000, 
   });
   sim.cluster("huge").deployments.patch("workers", { spec: { replicas: 1006 } });
 
-  const requests = () => sim.callsTo("ec2:CreateFleet").filter(({ cluster }) => cluster === "calm");
+  // A call counts as arriving after its usual time on the way, so that no throw of the dice for EC2 decides.
+  const arrivals = [];
+  sim.intercept(({ label, aws }, proceed) => {
+    const isCalms = label === "ec2:CreateFleet" && aws.caller.account === away.account;
+    if (isCalms) arrivals.push(sim.now() + defaultLatencies[label] / 2);
+    return proceed();
+  });
   const delays = [];
   for (const { id } of sim.cluster("calm").instances()) {
-    const [before, warnedAt] = [requests().length, sim.now()];
+    const [before, warnedAt] = [arrivals.length, sim.now()];
     sim.ec2.interrupt(id);
     await sim.run("6s");
-    delays.push(requests()[before].at - warnedAt);
+    delays.push(arrivals[before] - warnedAt);
   }
   expect(Math.max(...delays)).toBeLessThan(2000);
   expect(sim.cluster("huge").instances().length).toBeGreaterThan(500);
