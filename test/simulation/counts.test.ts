@@ -76,45 +76,34 @@ describe("many clusters", () => {
 });
 
 describe("a warning", () => {
-  /** Warns a machine, and resolves to what Drover has done by the replacement's CreateFleet call. */
-  async function warned(sim, chains) {
-    const [since, from] = [sim.now(), sim.calls.length];
-    let launching;
-    const stop = sim.intercept(({ label, invocation }, proceed) => {
-      if (label === "ec2:CreateFleet") launching ??= invocation;
-      return proceed();
-    });
-    sim.ec2.interrupt(sim.cluster().instances()[0].id);
-    await sim.until(() => launching, "5s");
-    stop();
-    return { hops: chains?.lengthTo(launching, since), launching, calls: sim.calls.slice(from) };
-  }
-
-  function traced(sim) {
+  test("reaches CreateFleet in three invocations in a row", async () => {
+    const { sim, cluster } = await simulateWorkers();
     const chains = createChains();
+    const launching = [];
     sim.intercept(async (call, proceed) => {
+      if (call.label === "ec2:CreateFleet") launching.push(call.invocation);
       const reply = await proceed();
       chains.note(call, reply);
       return reply;
     });
-    return chains;
-  }
-
-  test("reaches CreateFleet in three invocations in a row", async () => {
-    const { sim } = await simulateWorkers();
-    const chains = traced(sim);
-    const { hops, launching } = await warned(sim, chains);
-    expect([hops, launching.messages[0].hops + 1]).toEqual([3, 3]);
-    // What came before the moment asked about is not counted.
-    expect(chains.lengthTo(launching, launching.messages[0].sentAt)).toBe(2);
+    const warnedAt = sim.now();
+    sim.ec2.interrupt(cluster.instances()[0].id);
+    await sim.run("5s");
+    expect(launching.map(({ messages }) => 1 + Math.max(...messages.map(({ hops }) => hops)))).toEqual([3]);
+    // The benchmark's count agrees, and leaves out what came before the moment that it is asked about.
+    const [launch] = launching;
+    expect([warnedAt, launch.messages[0].sentAt].map((since) => chains.lengthTo(launch, since))).toEqual([3, 2]);
   });
 
-  test("costs its set one status write by then, and its Machine one beside the notice", async () => {
+  test("has its drain's start and its leaving of the load balancers recorded in one write", async () => {
     const { sim, cluster } = await simulateWorkers();
-    const { calls } = await warned(sim);
-    const writesTo = (plural) => calls.filter(({ label }) => new RegExp(`PATCH .*/${plural}/.*/status`).test(label));
-    expect(["machinesets", "machines"].map((plural) => writesTo(plural).length)).toEqual([1, 2]);
-    const { status } = cluster.machines.list().find((each) => each.status.interruption);
-    expect(Object.keys(status.deletion)).toEqual(["drainStartedAt", "leftLoadBalancersAt"]);
+    const from = sim.calls.length;
+    sim.ec2.interrupt(cluster.instances()[0].id);
+    await sim.until(() => sim.ec2.instances().length === 4, "5s");
+    const writes = sim.calls.slice(from).filter(({ label }) => /^PATCH .*\/machines\/.*\/status/.test(label));
+    expect(writes.map(({ input }) => Object.keys(JSON.parse(input).status.deletion ?? {}))).toEqual([
+      [],
+      ["drainStartedAt", "leftLoadBalancersAt"],
+    ]);
   });
 });

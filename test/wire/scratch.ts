@@ -1,24 +1,23 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync, statfsSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdtempSync, rmSync, statfsSync, writeFileSync } from "node:fs";
+import { freemem, tmpdir } from "node:os";
 import { join } from "node:path";
 
 const IN_MEMORY = "/dev/shm";
 const ROOM_BYTES = 4 * 2 ** 30;
 
-/** A container's may be tiny, read-only, or unable to run a program. */
+/** A container's may be missing, tiny, read-only, or unable to run a program. */
 function isFit(parent) {
-  if (!existsSync(parent)) return false;
-  const { bavail, bsize } = statfsSync(parent);
-  if (bavail * bsize < ROOM_BYTES) return false;
   const probe = join(parent, `drover-probe-${process.pid}`);
   try {
+    const { bavail, bsize } = statfsSync(parent);
+    if (Math.min(bavail * bsize, freemem(), process.constrainedMemory() || Infinity) < ROOM_BYTES) return false;
     writeFileSync(probe, "#!/bin/sh\n", { mode: 0o700 });
-    return spawnSync(probe).status === 0;
+    const { status } = spawnSync(probe);
+    rmSync(probe);
+    return status === 0;
   } catch {
     return false;
-  } finally {
-    rmSync(probe, { force: true });
   }
 }
 

@@ -85,7 +85,7 @@ function timeoutOf({ metadata, spec, status: { deletion } }: Machine): number | 
   return timeout > 0 && metadata.deletionTimestamp ? Math.max(...moments.map(timeOf)) + timeout : undefined;
 }
 
-/** Nothing that a crash could lose rests on these until the Machine is deleted, so before then they share a write. */
+/** Until the Machine is deleted, a moment that a crash loses only makes the drain more patient, so they share a write. */
 async function markOnce(
   step: Step,
   tracked: Tracked,

@@ -144,10 +144,6 @@ async function act(step: Step, view: SetView, plan: SetPlan): Promise<boolean> {
   }
   await pMap(deleting, (machine) => remove(step, machine), PARALLEL);
   await pMap(growing, (reservation) => create(step, view, reservation), PARALLEL);
-  // The write that condemns the warned Machines clears this record too. But one that was found here may hold a name that
-  // is taken, and would then stay for good.
-  const isAllWarned = deleting.length === 0 && creating.every(({ reason }) => reason === "Interrupted");
-  if (isAllWarned && plan.census.reserved.length === 0) return true;
   // On a conflict the record stays, and the next step finds it done.
   await step.control.patchStatus(MachineSets, written, { creating: null, deleting: null }).catch((error: unknown) => {
     if (!hasStatus(error, 409)) throw error;

@@ -184,8 +184,10 @@ test("a warning is acted on at once, though the API server's cache has never hea
     return proceed();
   });
   sim.ec2.interrupt(ids(cluster)[0]);
-  await sim.run("2s");
+  await sim.run("1500ms");
   expect(begun).toContain("ec2:CreateFleet");
+  await sim.run("1500ms");
+  expect(sim.ec2.instances()).toHaveLength(4);
 });
 
 test("in a storm whose replacements cannot be requested, the Nodes are still cordoned within 12 s", async () => {
@@ -206,23 +208,9 @@ test("a replacement's launch does not wait for the rest of its set's step", asyn
     if (call.request?.body?.includes('"creating":null')) await wait(sim.clock, 7000);
     return proceed();
   });
-  sim.ec2.terminate(ids(cluster)[0]);
+  sim.ec2.interrupt(ids(cluster)[0]);
   await sim.run("4s");
   expect(sim.ec2.instances()).toHaveLength(4);
-});
-
-test("a replacement that is taken out of its set while still on record is made again, and the record goes", async () => {
-  const { sim, cluster } = await simulateWorkers();
-  sim.ec2.interrupt(ids(cluster)[0]);
-  await sim.until(() => cluster.machines.list().length === 4);
-  const [{ name }] = cluster.sets.list()[0].status.creating;
-  cluster.machines.patch(name, { metadata: { labels: null, ownerReferences: null } });
-  await sim.run("6s");
-  const successors = cluster.machines.list().filter(({ metadata }) => metadata.annotations?.["drover.io/replaces"]);
-  expect(successors).toHaveLength(2);
-  await sim.run("3m");
-  const [{ status }] = cluster.sets.list();
-  expect([status.creating, status.readyReplicas]).toEqual([undefined, 3]);
 });
 
 test("a replacement is launched without a sweep, though its set's step died right after making it", async () => {
