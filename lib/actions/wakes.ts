@@ -1,6 +1,7 @@
 import type { Cluster } from "../api/cluster.ts";
 import type { KubeObject } from "../api/common.ts";
 import { CONTROL_PLANE_NAME, ControlPlaneMachineSets } from "../api/control-plane-machine-set.ts";
+import { POLICY_NAME } from "../api/disruption-policy.ts";
 import { type Machine, providerOf } from "../api/machine.ts";
 import { MachineDeployments } from "../api/machine-deployment.ts";
 import { type MachineSet, MachineSets } from "../api/machine-set.ts";
@@ -78,3 +79,5 @@ export const toEachProvider = (cluster: Cluster, wake: Wake): Wake[] =>
   cluster.providers.map(({ name }) => ({ ...wake, provider: name }));
 
 export const isDeath = ({ kind }: Notice): boolean => kind === "Stopped" || kind === "Terminated";
+
+export const toDisruption: Wake = { loop: "disruption", name: POLICY_NAME };

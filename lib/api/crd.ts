@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { CelRule, Kind } from "./common.ts";
 import { CONTROL_PLANE_NAME, ControlPlaneMachineSets } from "./control-plane-machine-set.ts";
+import { DisruptionPolicies, POLICY_NAME } from "./disruption-policy.ts";
 import { Machines } from "./machine.ts";
 import { MachineClasses } from "./machine-class.ts";
 import { MachineDeployments } from "./machine-deployment.ts";
@@ -109,6 +110,18 @@ const DEFINITIONS: Definition[] = [
       {
         rule: `self.metadata.name == '${CONTROL_PLANE_NAME}'`,
         message: `the name must be ${CONTROL_PLANE_NAME}: a namespace holds one control plane`,
+      },
+    ],
+  },
+  {
+    kind: DisruptionPolicies,
+    description: "How many of the cluster's machines planned disruptions may take out of service, and when.",
+    shortName: "ddp",
+    columns: [text("PodSurge", ".spec.podSurge"), ready("Ready", "status"), ready("Message", "message")],
+    rules: [
+      {
+        rule: `self.metadata.name == '${POLICY_NAME}'`,
+        message: `the name must be ${POLICY_NAME}: a namespace holds one policy`,
       },
     ],
   },

@@ -4,7 +4,7 @@ import { machineTemplate } from "./machine.ts";
 
 export const MAX_REPLICAS = 5000;
 
-const maintenanceWindow = z.object({
+export const maintenanceWindow = z.object({
   schedule: z
     .string()
     .max(128)

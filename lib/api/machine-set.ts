@@ -24,6 +24,13 @@ const reservation = z.object({
 });
 export type Reservation = z.infer<typeof reservation>;
 
+const departure = z.object({
+  name: z.string().describe("The Machine."),
+  reason: z.string().describe("Why it goes, as its status.disruption will say."),
+  successor: z.string().optional().describe("The Machine that takes its place."),
+});
+export type Departure = z.infer<typeof departure>;
+
 export const machineSet = z.object({
   metadata: objectMeta,
   spec: z
@@ -52,6 +59,7 @@ export const machineSet = z.object({
         .optional()
         .describe("Machines that are decided on, recorded before they are made."),
       deleting: z.array(z.string()).optional().describe("UIDs of Machines to delete, recorded before they are."),
+      leaving: z.array(departure).optional().describe("The Machines that the set itself has lately given up."),
       joinFailures: z
         .object({
           count: count.describe("How many rounds in a row failed."),

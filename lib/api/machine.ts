@@ -14,6 +14,7 @@ import {
   taint,
   timestamp,
 } from "./common.ts";
+import { disruptionStatus } from "./disruption.ts";
 import { launchStatus } from "./launch-status.ts";
 import { classSpec } from "./machine-class.ts";
 import { API_VERSION } from "./names.ts";
@@ -78,6 +79,9 @@ const templateFields = {
   drainTimeout: duration
     .default("2h")
     .describe("How long budgets may hold a drain before the pods that are left are deleted. 0 waits forever."),
+  holdTimeout: duration
+    .default("24h")
+    .describe("How long a pod's do-not-disrupt annotation may delay a planned disruption. 0 waits forever."),
   volumeDetachTimeout: duration.default("2m").describe("How long termination waits for volumes to detach."),
   unhealthyConditions: z
     .array(unhealthyCondition)
@@ -184,6 +188,7 @@ export const machine = z.object({
       kubeletVersion: z.string().optional().describe("The version that the Node reports."),
       addresses: z.array(address).optional().describe("The Node's addresses."),
       interruption: interruption.optional().describe("The gravest notice about the instance."),
+      disruption: disruptionStatus.optional().describe("Why the machine is going, and what takes its place."),
       upgrade: upgradeStatus.optional().describe("How the last in-place upgrade goes, or went."),
       impairedSince: timestamp.optional().describe("Since when the instance fails the provider's status checks."),
       launch: launchStatus.optional().describe("How launching goes, for a Machine that is in no set."),

@@ -40,6 +40,14 @@ export const ANNOTATION = {
   boundTo: "drover.io/bound-to",
   replaces: "drover.io/replaces",
   replaceReason: "drover.io/replace-reason",
+  /** On a Machine that a rollout made: the old Machine whose place it takes. Its own replacement inherits this. */
+  succeeds: "drover.io/succeeds",
+  /** On the successor in a planned disruption: its predecessor's zone. */
+  preferredZone: "drover.io/preferred-zone",
+  /** On a Machine: its planned disruption, as JSON. */
+  disruption: "drover.io/disruption",
+  /** On a Node that the `disruption` loop cordoned, and so will uncordon if the machine stays. */
+  disruptionCordon: "drover.io/disruption-cordon",
   templateHash: "drover.io/template-hash",
   revision: "drover.io/revision",
   /** On a set that a rollout is emptying: the surge is the rollout's. */
@@ -76,6 +84,8 @@ export const ANNOTATION = {
 export const TAINT = {
   interrupted: "drover.io/interrupted",
   upgrading: "drover.io/upgrading",
+  /** PreferNoSchedule, on a Node that a planned disruption is going to drain. */
+  outdated: "drover.io/outdated",
 } as const;
 
 export const TAG = {

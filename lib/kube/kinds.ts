@@ -76,7 +76,7 @@ const pod = bare.extend({
       )
       .optional(),
   }),
-  status: z.object({ phase: z.string().optional() }).prefault({}),
+  status: z.object({ phase: z.string().optional(), startTime: z.string().nullish() }).prefault({}),
 });
 export type Pod = z.infer<typeof pod>;
 export const Pods = builtIn("v1", "Pod", "namespaced", pod);

@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import type { Cluster } from "../api/cluster.ts";
-import { Events } from "../kube/kinds.ts";
+import type { Kube } from "../kube/client.ts";
+import { Events, Nodes, Pods } from "../kube/kinds.ts";
 import { iso, withDeadline } from "../primitives/clock.ts";
 import { describe } from "../primitives/log.ts";
 import type { Host, Outgoing } from "./host.ts";
@@ -46,9 +47,12 @@ export async function publish(host: Host, cluster: Cluster, { reports, announcem
   // A few Events are not worth a connection each.
   const concurrency = reports.length > 10 ? 10 : 3;
   await withDeadline(host.clock, PUBLISH_MS, async (signal) => {
-    const { control } = openStep({ host, cluster, signal, effects: noEffects(), logFields });
+    const { control, workload } = openStep({ host, cluster, signal, effects: noEffects(), logFields });
+    // A Node's Events are kept in `default`, as the kubelet's are.
+    const homeOf = ({ kind, object }: Report): Kube =>
+      kind === Nodes || kind === Pods ? workload.in(object.metadata.namespace ?? "default") : control;
     await Promise.all([
-      pMap(reports, (report) => control.create(Events, eventOf(report, host.clock.now())), { concurrency }),
+      pMap(reports, (report) => homeOf(report).create(Events, eventOf(report, host.clock.now())), { concurrency }),
       announcements.length > 0 && host.announce(announcements),
     ]);
   }).catch((error: unknown) => host.log.warn("cannot publish events", { ...logFields, error: describe(error) }));

@@ -1,5 +1,6 @@
 import type { Kind } from "../../lib/api/common.ts";
 import { ControlPlaneMachineSets } from "../../lib/api/control-plane-machine-set.ts";
+import { DisruptionPolicies } from "../../lib/api/disruption-policy.ts";
 import { Machines } from "../../lib/api/machine.ts";
 import { MachineClasses } from "../../lib/api/machine-class.ts";
 import { MachineDeployments } from "../../lib/api/machine-deployment.ts";
@@ -45,6 +46,7 @@ export const CRDS = builtIn("apiextensions.k8s.io/v1", "CustomResourceDefinition
 
 export const RESOURCES: Resource[] = [
   ...[MachineClasses, MachineDeployments, MachineSets, Machines, MachineLaunches, ControlPlaneMachineSets].map(custom),
+  custom(DisruptionPolicies),
   PODS,
   BUDGETS,
   CRDS,

@@ -41,3 +41,7 @@ export function machine(spec: Fields = {}, name = "single"): Fields {
 export function secret(name: string, stringData: Record<string, string>): Fields {
   return { apiVersion: "v1", kind: "Secret", metadata: { name }, stringData };
 }
+
+export function disruptionPolicy(spec: Fields = {}): Fields {
+  return { apiVersion: API_VERSION, kind: "DisruptionPolicy", metadata: { name: "cluster" }, spec };
+}

@@ -45,9 +45,11 @@ export function isAdvised(machine: Machine): boolean {
 
 const PRESSING_MS = 3_600_000;
 
-/** Its retirement is so near that its replacement waits for neither a rollout nor the surge. */
-export const isPressing = ({ status: { interruption } }: Machine, now: number): boolean =>
-  interruption?.kind === "Retirement" && timeOf(interruption.deadline) < now + PRESSING_MS;
+/** From when its retirement is so near that its replacement waits for no rollout, surge, budget or hold. */
+export const pressingFrom = ({ status: { interruption } }: Machine): number =>
+  interruption?.kind === "Retirement" ? timeOf(interruption.deadline) - PRESSING_MS : Number.POSITIVE_INFINITY;
+
+export const isPressing = (machine: Machine, now: number): boolean => now > pressingFrom(machine);
 
 export const isReady = (machine: Machine): boolean =>
   holding(machine, "Ready") !== undefined && !isDoomed(machine) && !isDeleting(machine);

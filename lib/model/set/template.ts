@@ -8,8 +8,9 @@ import { isDeleting, isPaused, labelOf, nameOf, referenceTo } from "../objects.t
 
 /** Timeouts and policies say how a machine is treated, not what it is, so they reach even one that is being rolled away. */
 export function treatmentOf(spec: TemplateSpec) {
-  const { creationTimeout, healthTimeout, drainTimeout, volumeDetachTimeout, unhealthyConditions, interruption } = spec;
-  return { creationTimeout, healthTimeout, drainTimeout, volumeDetachTimeout, unhealthyConditions, interruption };
+  const { creationTimeout, healthTimeout, drainTimeout, holdTimeout, volumeDetachTimeout } = spec;
+  const timeouts = { creationTimeout, healthTimeout, drainTimeout, holdTimeout, volumeDetachTimeout };
+  return { ...timeouts, unhealthyConditions: spec.unhealthyConditions, interruption: spec.interruption };
 }
 
 function metadataFor(set: MachineSet, machine?: Machine) {
