@@ -5,9 +5,10 @@ import type { MachineLaunch } from "../../api/machine-launch.ts";
 import type { MachineSet } from "../../api/machine-set.ts";
 import { timesAtQuota } from "../../model/launch/explain.ts";
 import { heldBy, heldUids } from "../../model/launch/holds.ts";
-import { anyZone, emptiestZone, isRecent, type Market, type Offer, offersFor } from "../../model/launch/placement.ts";
+import { anyZone, emptiestZone, isRecent, type Need, type Offer, offersFor } from "../../model/launch/placement.ts";
+import { preferredZoneOf } from "../../model/launch/preferred-zone.ts";
 import { isBound, zoneOf } from "../../model/machine/facts.ts";
-import { createdAt, isDeleting, isHeld, isPaused, timeOf } from "../../model/objects.ts";
+import { createdAt, isDeleting, isHeld, isPaused, nextOf, timeOf } from "../../model/objects.ts";
 import { censusOf, reasonOf } from "../../model/set/census.ts";
 import { groupBy, some } from "../../primitives/lists.ts";
 
@@ -78,30 +79,50 @@ export interface LaunchPlan {
   groups: { offer: Offer; machines: Machine[] }[];
   /** Those for which every pool has been tried. */
   unplaced: Waiting[];
+  /** Those whose preferred zone is empty, and when to try them again. */
+  awaitingZone: Machine[];
+  zoneRetryAt?: number;
   hasMore: boolean;
 }
 
 export function planLaunches(view: LaunchView, now: number): LaunchPlan {
-  const { waiting, status, balanced } = view;
+  const { waiting, status, balanced, resolved } = view;
   const recent = (status.emptyPools ?? []).filter((pool) => isRecent(pool, now));
   const empty = recent.filter(({ fullSubnets }) => !fullSubnets);
   const fullSubnets = some([...new Set(recent.flatMap((pool) => pool.fullSubnets ?? []))]);
-  const oldest = Math.min(...waiting.map(({ machine }) => createdAt(machine)));
-  const roundStart = Math.max(oldest - STILL_EMPTY_MS, timeOf(status.exhaustedAt) + 1);
-  const market: Market = {
-    resolved: view.resolved,
-    remembered: [...empty, ...view.reclaimed.filter((pool) => isRecent(pool, now))],
-    exhausted: empty.filter(({ at }) => timeOf(at) >= roundStart),
-  };
-
-  const population = new Map(view.population);
+  const remembered = [...empty, ...view.reclaimed.filter((pool) => isRecent(pool, now))];
   const offersByNeed = new Map<string, Offer[]>();
-  const placed = waiting.slice(0, MACHINES_PER_STEP).map((entry) => {
-    const need = { failureDomain: entry.machine.spec.failureDomain, preferredOnly: entry.preferredOnly };
-    const offers = offersByNeed.get(JSON.stringify(need)) ?? offersFor(market, need);
-    offersByNeed.set(JSON.stringify(need), offers);
-    return { ...entry, offer: balanced ? emptiestZone(offers, population) : anyZone(offers) };
+  /** The offers to a Machine that has been asking for them since then. */
+  function offersSince(since: number, need: Need): Offer[] {
+    const key = JSON.stringify([since, need]);
+    const roundStart = Math.max(since - STILL_EMPTY_MS, timeOf(status.exhaustedAt) + 1);
+    const offers =
+      offersByNeed.get(key) ??
+      offersFor({ resolved, remembered, exhausted: empty.filter(({ at }) => timeOf(at) >= roundStart) }, need);
+    offersByNeed.set(key, offers);
+    return offers;
+  }
+
+  const entries = waiting.slice(0, MACHINES_PER_STEP).map((entry) => {
+    const { zone, until = 0 } = preferredZoneOf(entry.machine, resolved) ?? {};
+    // It is no part of the set's round of attempts, whose end would make every other Machine wait.
+    const waitsForZone = now < until && !entry.preferredOnly;
+    return { ...entry, zone, until, waitsForZone };
   });
+  const oldest = Math.min(
+    ...entries
+      .filter(({ waitsForZone }) => !waitsForZone)
+      .map(({ machine, until }) => Math.max(createdAt(machine), until > now ? 0 : until)),
+  );
+  const population = new Map(view.population);
+  const placed = entries.map((entry) => {
+    const { machine, preferredOnly, zone, until, waitsForZone } = entry;
+    const failureDomain = now < until ? zone : machine.spec.failureDomain;
+    const offers = offersSince(waitsForZone ? now : oldest, { failureDomain, preferredOnly });
+    const choice = some(offers.filter(({ zones }) => zone !== undefined && zones?.includes(zone))) ?? offers;
+    return { ...entry, offer: balanced ? emptiestZone(choice, population) : anyZone(choice) };
+  });
+  const forZone = placed.filter(({ offer, waitsForZone }) => !offer && waitsForZone);
 
   const groups = [...groupBy(placed, ({ offer }) => offer && JSON.stringify(offer)).values()].flatMap((group) =>
     Array.from({ length: Math.ceil(group.length / view.batchSize) }, (_, i) => ({
@@ -113,7 +134,12 @@ export function planLaunches(view: LaunchView, now: number): LaunchPlan {
   const most = timesAtQuota(status) > 0 ? 1 : LAUNCHES_PER_STEP;
   return {
     groups: groups.slice(0, most),
-    unplaced: placed.filter(({ offer }) => !offer),
+    unplaced: placed.filter(({ offer, waitsForZone }) => !offer && !waitsForZone),
+    awaitingZone: forZone.map(({ machine }) => machine),
+    zoneRetryAt: nextOf(
+      now,
+      forZone.map(({ until }) => Math.min(until, now + STILL_EMPTY_MS + 1)),
+    ),
     hasMore: groups.length > most || (groups.length > 0 && waiting.length > MACHINES_PER_STEP),
   };
 }

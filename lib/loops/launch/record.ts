@@ -5,7 +5,7 @@ import { timesAtQuota } from "../../model/launch/explain.ts";
 import { isRecent, isSamePool, type Offer, poolsOf } from "../../model/launch/placement.ts";
 import { iso } from "../../primitives/clock.ts";
 import { some } from "../../primitives/lists.ts";
-import type { Waiting } from "./plan.ts";
+import type { LaunchPlan } from "./plan.ts";
 
 const CAPACITY_RETRY_MS = 15_000;
 const MAX_POOLS = 500;
@@ -55,12 +55,13 @@ function emptyPoolsAfter(before: LaunchStatus, results: Result[], now: number): 
   return some([...kept, ...distinct].slice(-MAX_POOLS));
 }
 
-/** The owner's record of its launches, after one step's results. `unplaced` found every pool exhausted. */
+/** The owner's record of its launches, after one step's results. */
 export function recordResults(
   before: LaunchStatus,
-  { results, unplaced, specHash }: { results: Result[]; unplaced: Waiting[]; specHash?: string },
+  { results, plan, specHash }: { results: Result[]; plan?: LaunchPlan; specHash?: string },
   now: number,
 ): LaunchStatus {
+  const { unplaced = [], awaitingZone = [] } = plan ?? {};
   const status: LaunchStatus = { ...before, emptyPools: emptyPoolsAfter(before, results, now) };
   if (unplaced.some(({ preferredOnly }) => preferredOnly)) status.noSpotAt = iso(now);
 
@@ -92,7 +93,11 @@ export function recordResults(
   if (unplaced.some(({ preferredOnly }) => !preferredOnly)) {
     return exhausted(shortage ?? earlier ?? { code: "ResourceExhausted", message: "every pool of the class is empty" });
   }
-  if (results.length === 0) return status;
+  const zoneIsEmpty: LaunchError | undefined =
+    awaitingZone.length > 0
+      ? (earlier ?? { code: "ResourceExhausted", message: "the preferred zone's pools are empty" })
+      : undefined;
+  if (results.length === 0) return { ...status, error: status.error ?? zoneIsEmpty };
 
   // A quota or a refusal stands until the kind of capacity that met it is asked again.
   const isRefused = before.error && REACTIONS[before.error.code] === "Refused" && before.specHash === specHash;
@@ -100,7 +105,7 @@ export function recordResults(
   const wasAtQuota = timesAtQuota(before) > 0;
   if (isOnTheWay && (isRefused || wasAtQuota)) return { ...status, retryAt: undefined };
   // While other pools are being tried, the last word on capacity stands.
-  return { ...withoutError(status), error: shortage && (wasAtQuota ? shortage : (earlier ?? shortage)) };
+  return { ...withoutError(status), error: shortage ? (wasAtQuota ? shortage : (earlier ?? shortage)) : zoneIsEmpty };
 }
 
 export const withoutError = (status: LaunchStatus): LaunchStatus => ({

@@ -14,7 +14,9 @@ import { mergeTaints } from "../../bootstrap/registration.ts";
 import { mergePatchBetween } from "../../kube/merge-patch.ts";
 import { problemIn } from "../../model/class/problem.ts";
 import { type ClassState, stateOf } from "../../model/class/snapshot.ts";
+import { conditionOf } from "../../model/conditions.ts";
 import { explainLaunch } from "../../model/launch/explain.ts";
+import { poolsAtRisk } from "../../model/launch/preferred-zone.ts";
 import { isBound, isWarned, setNameOf } from "../../model/machine/facts.ts";
 import { hashOf, isDeleting, isOwnedBy, nameOf, nextOf, timeOf } from "../../model/objects.ts";
 import { joinRequestOf } from "../../model/upgrade/joining.ts";
@@ -78,7 +80,9 @@ export async function launchStep(step: Step, name: string): Promise<Outcome> {
   if (retryAt === undefined && (started.plan?.hasMore || results.some(({ error }) => error))) {
     step.wake({ loop: "launch", name, provider });
   }
-  const moments = [retryAt, ...progress.map(({ at }) => at)].filter((moment) => moment !== undefined);
+  const moments = [retryAt, started.plan?.zoneRetryAt, ...progress.map(({ at }) => at)].filter(
+    (moment) => moment !== undefined,
+  );
   return { at: moments.length > 0 ? Math.min(...moments) : undefined };
 }
 
@@ -123,7 +127,14 @@ async function start(
       waiting,
       status,
       resolved: snapshot.resolved,
-      reclaimed: set?.status.reclaimedPools ?? [],
+      reclaimed: [
+        ...(set?.status.reclaimedPools ?? []),
+        ...poolsAtRisk(
+          owner.machines,
+          waiting.map(({ machine }) => machine),
+          step.now(),
+        ),
+      ],
       population: populationOf(owner.machines, set, open),
       balanced: set !== undefined && deployment?.spec.zoneSpread !== "Any",
       batchSize: cloudOf(step).driver.createMachines ? MAX_LAUNCH_SIZE : 1,
@@ -186,11 +197,7 @@ async function report(step: Step, owner: Owner, started: Started, results: Resul
   const { set, machines, status: before } = owner;
   const now = step.now();
   const unlaunched = machines.filter(canLaunch);
-  const recorded = recordResults(
-    before,
-    { results, unplaced: started.plan?.unplaced ?? [], specHash: started.specHash },
-    now,
-  );
+  const recorded = recordResults(before, { results, plan: started.plan, specHash: started.specHash }, now);
   const status = unlaunched.length > 0 ? recorded : withoutError(recorded);
 
   const changes = mergePatchBetween(before, status);
@@ -202,7 +209,9 @@ async function report(step: Step, owner: Owner, started: Started, results: Resul
 
   const saysMore = explainLaunch(before).waiting.message !== explainLaunch(status).waiting.message;
   // While pools are being tried in turn, the next attempt is moments away and its outcome is the one to show.
-  const showing = saysMore && status.retryAt ? unlaunched : [];
+  const isUntold = (machine: Machine): boolean =>
+    conditionOf(machine, "Ready")?.reason !== explainLaunch(status).waiting.reason;
+  const showing = saysMore && status.retryAt ? unlaunched : (started.plan?.awaitingZone.filter(isUntold) ?? []);
   const freed = results.length > 0 ? machines.filter((machine) => isDeleting(machine) && !isBound(machine)) : [];
   step.wake(...[...showing, ...freed].map(toMachine));
   if (set && results.length > 0 && machines.some((machine) => isWarned(machine) && !isDeleting(machine))) {
