@@ -4,7 +4,16 @@ import type { Node } from "../../lib/kube/kinds.ts";
 import { watch } from "../../lib/kube/watch.ts";
 import { sleep, systemClock } from "../../lib/primitives/clock.ts";
 import { heartbeat, register, report, reportVersion } from "./node.ts";
-import { awaitExit, type KubeletPod, KubeletPods, needsStart, removePod, startPod } from "./pods.ts";
+import {
+  addressNumber,
+  awaitExit,
+  type Change,
+  type KubeletPod,
+  KubeletPods,
+  nextChange,
+  removePod,
+  reportPod,
+} from "./pods.ts";
 import { type NodeHost, nodeFor, silentConditions } from "./registration.ts";
 import { persist, type Uplink } from "./requests.ts";
 
@@ -32,12 +41,22 @@ export function startKubelets(uplink: Uplink, bootSeconds: number): Kubelets {
   /** The grace period with which each pod is being stopped. A later delete can shorten it. */
   const stopping = new Map<string, number | undefined>();
   const watching = new AbortController();
+  let addresses = 0;
+
+  /** If the pod changes meanwhile, the watch starts this again. */
+  async function advance(pod: KubeletPod, { state, at }: Change, life: AbortSignal): Promise<void> {
+    await sleep(systemClock, Math.max(0, at - Date.now()), life);
+    if (pods.get(pod.metadata.uid) !== pod) return;
+    const podIP = pod.status.podIP ?? addressNumber(++addresses);
+    await persist(uplink, life, () => reportPod(uplink, pod, state, podIP));
+  }
 
   function tend(pod: KubeletPod): void {
     const { uid, deletionTimestamp, deletionGracePeriodSeconds: grace } = pod.metadata;
     const life = lifeByNode.get(pod.spec.nodeName ?? "");
     if (!life || life.aborted) return;
-    if (needsStart(pod)) void persist(uplink, life, () => startPod(uplink, pod));
+    const change = nextChange(pod);
+    if (change) void advance(pod, change, life);
     if (!deletionTimestamp || (stopping.has(uid) && stopping.get(uid) === grace)) return;
     stopping.set(uid, grace);
     void awaitExit(pod, life).then(() => persist(uplink, life, () => removePod(uplink, pods.get(uid) ?? pod)));

@@ -3,6 +3,7 @@ import { httpsTransport } from "../../lib/kube/https.ts";
 import { startKubelets } from "../../sandbox/kubelet/index.ts";
 import { app, isReady, nameOf, podsOf, podsReady } from "./support/fleet.ts";
 import { eventually, startBareControlPlane, tools } from "./support/index.ts";
+import { job } from "./support/workloads.ts";
 
 const host = (name, id = name) => ({
   providerID: `aws:///us-east-1a/${id}`,
@@ -47,6 +48,28 @@ describe.skipIf(!tools)("the simulated kubelets", () => {
 
     await plane.kubectl(["delete", "pod", name, "-n", "default", "--grace-period=1", "--timeout=120s"]);
     expect((await podsOf(plane, "slow")).map(nameOf)).not.toContain(name);
+  });
+
+  it.concurrent("keep a pod unready for its probe's delay, and finish a Job's pod after its sleep", async () => {
+    kubelets.boot(host("timed"));
+    const probed = {
+      name: "app",
+      image: "app",
+      readinessProbe: { tcpSocket: { port: 80 }, initialDelaySeconds: 3000 },
+    };
+    const sleeping = { name: "app", image: "app", command: ["sh", "-c", "sleep 2"] };
+    await plane.apply(
+      app("timed", 1, { containers: [probed] }),
+      job("nap", { containers: [sleeping], nodeSelector: { pool: "timed" } }),
+    );
+
+    await plane.kubectl(["wait", "--for=condition=Complete", "--timeout=120s", "job/nap", "-n", "default"]);
+    const [{ status }] = await podsOf(plane, "nap");
+    const { finishedAt } = status.containerStatuses[0].state.terminated;
+    expect(Date.parse(finishedAt) - Date.parse(status.startTime)).toBeGreaterThanOrEqual(1000);
+    const [starting] = await podsOf(plane, "timed");
+    expect([starting.status.phase, isReady(starting)]).toEqual(["Running", false]);
+    expect(starting.status.podIP).not.toBe(status.podIP);
   });
 
   it.concurrent("leave a dead host's pods Terminating, and wait for its Node to go before they reuse the name", async () => {
