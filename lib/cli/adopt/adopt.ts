@@ -3,6 +3,7 @@ import { type Machine, Machines } from "../../api/machine.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
 import { lastKnownStateOf } from "../../drivers/aws/attachments.ts";
 import { PARALLEL } from "../../kube/client.ts";
+import { type Node, Nodes } from "../../kube/kinds.ts";
 import type { Manifest } from "../../kube/manifest.ts";
 import { hasJoined } from "../../model/machine/facts.ts";
 import { isSameInstance } from "../../model/nodes.ts";
@@ -10,6 +11,7 @@ import { isFlagged, nameOf } from "../../model/objects.ts";
 import { iso } from "../../primitives/clock.ts";
 import { groupBy, listed } from "../../primitives/lists.ts";
 import { hasTags } from "../instances.ts";
+import { cancelDisruptions } from "../nodes.ts";
 import { awaitNone } from "../polling.ts";
 import { CommandFailure } from "../usage.ts";
 import type { Adoptee, AdoptionPlan, Surroundings } from "./plan.ts";
@@ -43,7 +45,7 @@ function manifestOf(base: Manifest, { host }: Adoptee): Manifest {
  */
 export async function adopt(
   { home, adoptees }: AdoptionPlan,
-  { connection: { kube, clock }, hosts }: Surroundings,
+  { connection: { kube, clock }, workload, hosts }: Surroundings,
 ): Promise<void> {
   const baseOf = await home.prepare();
   await pMap(
@@ -63,6 +65,8 @@ export async function adopt(
   const annotate = (object: Machine, annotations: Record<string, string | null>): Promise<Machine> =>
     kube.patch(Machines, object, { metadata: { annotations } }, { unguarded: true });
   const made = await readMachines();
+  const isAdopted = (node: Node): boolean => adoptees.some((each) => each.node === nameOf(node));
+  await cancelDisruptions(workload.kube, async () => (await workload.kube.list(Nodes)).filter(isAdopted));
 
   for (const alike of groupBy(made, ({ tags }) => JSON.stringify(tags)).values()) {
     await hosts.tag(

@@ -2,6 +2,7 @@ import { labelValue, qualifiedName } from "../../api/common.ts";
 import type { Identity } from "../../api/identity.ts";
 import type { Machine } from "../../api/machine.ts";
 import { ANNOTATION, instanceIdOf } from "../../api/names.ts";
+import { holdOn } from "../../disruption/holds.ts";
 import { attachmentTags } from "../../drivers/aws/attachments.ts";
 import { INSTANCE_ID } from "../../drivers/aws/instances.ts";
 import { providerSpec } from "../../drivers/aws/spec.ts";
@@ -120,6 +121,7 @@ function warningsOf({ snapshot, template }: Home, adoptees: Adoptee[], nodes: No
       nodes.some(({ spec }) => !spec.taints?.some((taint) => taint.key === key && taint.effect === effect)),
   );
   const held = nodes.filter(({ metadata }) => metadata.finalizers?.length).map(nameOf);
+  const kept = nodes.filter(holdOn).map(nameOf);
   return [
     ...(held.length > 0
       ? [`the Node ${listed(held)} has finalizers; remove the old controller's, or it outlives its instance`]
@@ -130,8 +132,12 @@ function warningsOf({ snapshot, template }: Home, adoptees: Adoptee[], nodes: No
         ]
       : []),
     ...evicting.map(
-      ({ key }) => `the template's taint ${key}:NoExecute is new to some Nodes, and will evict their pods`,
+      ({ key }) =>
+        `the template's taint ${key}:NoExecute is new to some Nodes, whose pods will be evicted in a planned disruption`,
     ),
+    ...(kept.length > 0
+      ? [`the Node ${listed(kept)} has a do-not-disrupt annotation, so no rollout replaces it until you remove that`]
+      : []),
   ];
 }
 

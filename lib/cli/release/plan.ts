@@ -10,8 +10,9 @@ import { listed } from "../../primitives/lists.ts";
 import { type Connection, lastSweep, listIfServed } from "../connection.ts";
 import { clustersIn, readInstallation } from "../installation.ts";
 import { type Hosts, hasTags, identityTags } from "../instances.ts";
+import { awaitsDisruption } from "../nodes.ts";
 import { UsageError } from "../usage.ts";
-import { KINDS } from "./release.ts";
+import { KINDS, nodesOf } from "./release.ts";
 
 /** The namespace's Lease says whose it is. drover.yaml stands in once the Lease is gone, and may not contradict it. */
 export async function identify(
@@ -45,6 +46,8 @@ export interface ReleasePlan {
   namespace: string;
   instances: { id: string; state: string; machine?: string }[];
   objects: string[];
+  /** Those that have the taint or the cordon of a planned disruption. */
+  nodes: string[];
   warnings: string[];
 }
 
@@ -60,7 +63,12 @@ async function requireOwn(machines: Machine[], hosts: Hosts, identity: Identity)
   );
 }
 
-export async function planRelease(connection: Connection, hosts: Hosts, identity: Identity): Promise<ReleasePlan> {
+export async function planRelease(
+  connection: Connection,
+  hosts: Hosts,
+  identity: Identity,
+  workload = connection,
+): Promise<ReleasePlan> {
   const { kube, namespace } = connection;
   const [owned, machines, sweep] = await Promise.all([
     hosts.owned(),
@@ -72,6 +80,7 @@ export async function planRelease(connection: Connection, hosts: Hosts, identity
   const objects = await pMap(KINDS, async (kind) =>
     (await listIfServed(kube, kind)).map((each) => `${kind.kind}/${nameOf(each)}`),
   );
+  const nodes = await nodesOf(machines, workload);
   const warning = (names: string[], say: (names: string) => string): string[] =>
     names.length > 0 ? [say(listed(names))] : [];
   return {
@@ -79,7 +88,13 @@ export async function planRelease(connection: Connection, hosts: Hosts, identity
     namespace,
     instances: owned.map(({ id, state, providerID }) => ({ id, state, machine: machineOf(providerID)?.metadata.name })),
     objects: objects.flat(),
+    nodes: nodes.filter(awaitsDisruption).map(nameOf),
     warnings: [
+      ...warning(
+        nodes.length === 0 ? machines.filter(hasJoined).map(nameOf) : [],
+        (names) =>
+          `you cannot see the Nodes of ${names}, so a taint or cordon of Drover's would stay on them; under a hub, pass --nodes-context`,
+      ),
       ...warning(
         owned.filter(({ providerID }) => !sweep.identity && !machineOf(providerID)).map(({ id }) => id),
         (ids) => `no Machine here has ${ids}; if their Machines still exist, this is the wrong --context`,

@@ -2,7 +2,7 @@ import pMap from "p-map";
 import type { Kind, KubeObject } from "../../api/common.ts";
 import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
 import type { Identity } from "../../api/identity.ts";
-import { Machines, providerOf } from "../../api/machine.ts";
+import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { MachineLaunches } from "../../api/machine-launch.ts";
@@ -12,13 +12,16 @@ import { PROVIDER } from "../../drivers/aws/session.ts";
 import type { Kube } from "../../kube/client.ts";
 import { PARALLEL } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import { SecretNames } from "../../kube/kinds.ts";
+import { type Node, Nodes, SecretNames } from "../../kube/kinds.ts";
+import { disruptionOf } from "../../model/machine/disruption.ts";
 import { isBound, launchedAt } from "../../model/machine/facts.ts";
+import { nodesByInstance } from "../../model/nodes.ts";
 import { isDeleting, isReleased, nameOf } from "../../model/objects.ts";
 import { sleep } from "../../primitives/clock.ts";
 import { listed } from "../../primitives/lists.ts";
 import { type Connection, lastSweep, listIfServed } from "../connection.ts";
 import type { Hosts } from "../instances.ts";
+import { cancelDisruptions } from "../nodes.ts";
 import { awaitNone, despiteConflicts } from "../polling.ts";
 import { CommandFailure } from "../usage.ts";
 
@@ -37,10 +40,17 @@ const isDrovers = (key: string): boolean => key.startsWith(`${GROUP}/`);
  * neither replaces a machine nor puts a finalizer back. Finalizers go last, because a Machine that vanished while its
  * instance had the tags would leave an orphan, which Drover may collect.
  */
-export async function release(connection: Connection, hosts: Hosts, identity: Identity): Promise<void> {
+export async function release(
+  connection: Connection,
+  hosts: Hosts,
+  identity: Identity,
+  workload = connection,
+): Promise<void> {
   const { kube, clock } = connection;
   await mark(kube);
   if ((await lastSweep(connection)).isRecent) await outlastLaunches(connection);
+
+  await cancelDisruptions(workload.kube, async () => nodesOf(await listIfServed(kube, Machines), workload));
 
   await requireVisible(connection, hosts, identity);
   const tagged = await awaitNone(clock, TAGS_MS, async () => {
@@ -55,6 +65,16 @@ export async function release(connection: Connection, hosts: Hosts, identity: Id
   // A set that is being deleted lets the garbage collector at its Machines, so the owned go first.
   for (const kind of [MachineLaunches, ...KINDS.toReversed()]) await unhold(kube, kind, () => listIfServed(kube, kind));
   await unhold(kube, SecretNames, () => kube.list(SecretNames, { labels: { [LABEL.userData]: true } }));
+}
+
+/** None under a hub, whose Nodes are its own, or for an operator who may not list Nodes. The plan warns of both. */
+export async function nodesOf(machines: Machine[], { kube }: Connection): Promise<Node[]> {
+  const nodes = await kube.list(Nodes).catch((error: unknown) => {
+    if (hasStatus(error, 403)) return [];
+    throw error;
+  });
+  const nodeOf = nodesByInstance(nodes);
+  return machines.flatMap(({ spec }) => nodeOf(spec.providerID) ?? []);
 }
 
 /** The patch changes each resourceVersion, so whatever a step has read by now, it can no longer record a decision. */
@@ -86,7 +106,7 @@ async function outlastLaunches({ kube, clock }: Connection): Promise<void> {
       status.observedGeneration === metadata.generation && status.replicas === spec.replicas,
   );
   const hasDecided = [...planes, ...sets].some(({ status }) => status.creating ?? status.deleting);
-  const isMoving = machines.some((machine) => isDeleting(machine) || !isBound(machine));
+  const isMoving = machines.some((machine) => isDeleting(machine) || !isBound(machine) || disruptionOf(machine));
   if (!isAtRest || hasDecided || isMoving) {
     await sleep(clock, STEP_MS);
     await mark(kube);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ANNOTATION } from "../../../lib/api/names.ts";
+import { ANNOTATION, TAINT } from "../../../lib/api/names.ts";
 import { adopt } from "../../../lib/cli/adopt/adopt.ts";
 import { planAdoption } from "../../../lib/cli/adopt/plan.ts";
 import { identify, planRelease } from "../../../lib/cli/release/plan.ts";
@@ -64,6 +64,35 @@ test("an adopted machine is replaced like any other", async () => {
   await sim.converge();
 });
 
+const OWN = { key: "own", effect: "PreferNoSchedule" };
+
+/** Both Nodes are tainted and cordoned: the first by Drover, and the second's cordon by a person. */
+function markForDisruption({ nodes }) {
+  const spec = { unschedulable: true, taints: [OWN, { key: TAINT.outdated, effect: "PreferNoSchedule" }] };
+  const [first, second] = namesOf(nodes.list());
+  nodes.patch(first, { metadata: { annotations: { [ANNOTATION.disruptionCordon]: "true" } }, spec });
+  nodes.patch(second, { spec });
+}
+
+function expectUnmarked({ nodes }) {
+  const marksOf = ({ metadata, spec }) => [
+    spec.taints,
+    spec.unschedulable,
+    metadata.annotations?.[ANNOTATION.disruptionCordon],
+  ];
+  expect(nodes.list().map(marksOf)).toEqual([
+    [[OWN], undefined, undefined],
+    [[OWN, { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" }], true, undefined],
+  ]);
+}
+
+test("adoption takes an earlier Drover's taint and cordon off the Nodes, and nobody else's", async () => {
+  const world = await strangers();
+  markForDisruption(world.cluster);
+  await finish(world, adoptAll(world, operate(world)));
+  expectUnmarked(world.cluster);
+});
+
 test("adoption refuses whatever would cost a machine, and changes nothing", async () => {
   const world = await strangers();
   const { cluster, instances } = world;
@@ -107,11 +136,13 @@ test("the plan warns of what will restart or evict once the deployment acts", as
     metadata: { annotations: { "drover.io/in-place-upgrade-to": "version=v1.34.2" } },
   });
   const [node] = namesOf(world.cluster.nodes.list());
-  world.cluster.nodes.patch(node, { metadata: { finalizers: ["example.com/old"] } });
+  world.cluster.nodes.patch(node, {
+    metadata: { finalizers: ["example.com/old"], annotations: { "karpenter.sh/do-not-disrupt": "true" } },
+  });
   const request = { target: workers, instances: world.instances.map(({ id }) => id) };
   const { warnings } = await finish(world, planAdoption(request, operate(world, 0)));
   expect(warnings.join()).toMatch(
-    /has finalizers.*not the class's.*pool:NoExecute.*maxAge is 24h.*upgrade version=v1.34.2/,
+    /has finalizers.*not the class's.*pool:NoExecute.*do-not-disrupt.*maxAge is 24h.*upgrade version=v1.34.2/,
   );
 });
 
@@ -187,6 +218,20 @@ test("a release in the middle of a launch takes the new instances too, and nothi
   sim.ec2.interrupt(sim.ec2.instances()[0].id);
   await sim.run("10m");
   expect(statesOf(world)).toEqual(["terminated", "running", "running"]);
+});
+
+test("a release takes Drover's taint and cordon off the Nodes, and warns if it cannot see them", async () => {
+  const world = await simulateWorkers({ deployment: { replicas: 2 } });
+  world.cluster.reach = "unreachable";
+  markForDisruption(world.cluster);
+  const { connection, hosts } = operate(world);
+  const planFor = (workload) => finish(world, planRelease(connection, hosts, identity, workload));
+  expect(await planFor(connection)).toMatchObject({ nodes: namesOf(world.cluster.nodes.list()), warnings: [] });
+  const hub = { kube: { list: async () => [] } };
+  expect((await planFor(hub)).warnings).toEqual([expect.stringContaining("pass --nodes-context")]);
+
+  await finish(world, releaseAll(operate(world)));
+  expectUnmarked(world.cluster);
 });
 
 test("without its Lease, a release refuses a name that the instances contradict, and the wrong namespace", async () => {
