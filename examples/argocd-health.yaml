@@ -37,3 +37,4 @@ data:
   resource.customizations.health.drover.io_MachineSet: *health
   resource.customizations.health.drover.io_Machine: *health
   resource.customizations.health.drover.io_ControlPlaneMachineSet: *health
+  resource.customizations.health.drover.io_DisruptionPolicy: *health

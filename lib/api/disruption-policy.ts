@@ -4,9 +4,10 @@ import { commonStatus, count, intOrPercent, objectMeta } from "./common.ts";
 import { plannedReason } from "./disruption.ts";
 import { maintenanceWindow } from "./fleet.ts";
 import { API_VERSION } from "./names.ts";
+
 export const POLICY_NAME = "cluster";
 
-const budget = z.object({
+export const budget = z.object({
   machines: intOrPercent.describe(
     "How many of the cluster's machines may be out of service at once, for any cause. A percentage rounds up.",
   ),

@@ -75,6 +75,10 @@ function explain(schema: z.ZodType, issue: z.core.$ZodIssue, parent: Path): Prob
   const one = (message: string, remedy: string): Problem[] => [{ path, message, remedy }];
   const fieldsAt = (at: Path): Record<string, z.ZodType> =>
     schemasAt(schema, at).find((found) => found instanceof z.ZodObject)?.shape ?? {};
+  const missing = (): Problem[] => {
+    const description = fieldsAt(path.slice(0, -1))[String(path.at(-1))]?.description;
+    return one("is missing", description ? `add it. ${description}` : "add it");
+  };
 
   switch (issue.code) {
     case "unrecognized_keys":
@@ -87,17 +91,15 @@ function explain(schema: z.ZodType, issue: z.core.$ZodIssue, parent: Path): Prob
     case "invalid_union": {
       const meant = issue.errors.find(([first]) => !isWrongKind(first));
       if (meant) return meant.flatMap((inner) => explain(schema, inner, path));
+      if (issue.input === undefined) return missing();
       const kinds = issue.errors.map(([first]) =>
         isWrongKind(first) ? (KINDS[first.expected] ?? first.expected) : "",
       );
       return one("has the wrong type", `write ${kinds.join(" or ")}`);
     }
-    case "invalid_type": {
-      if (issue.input !== undefined)
-        return one("has the wrong type", `write ${KINDS[issue.expected] ?? issue.expected}`);
-      const description = fieldsAt(path.slice(0, -1))[String(path.at(-1))]?.description;
-      return one("is missing", description ? `add it. ${description}` : "add it");
-    }
+    case "invalid_type":
+      if (issue.input === undefined) return missing();
+      return one("has the wrong type", `write ${KINDS[issue.expected] ?? issue.expected}`);
     case "invalid_value":
       return one("is not an allowed value", `use one of ${issue.values.join(", ")}`);
     case "too_small":

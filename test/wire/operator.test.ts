@@ -12,6 +12,7 @@ import { manifestsFor } from "../../lib/cli/manifests.ts";
 import { accountAt, connectTo, REGION } from "../../sandbox/emulator/account.ts";
 import { startMoto } from "../../sandbox/emulator/moto.ts";
 import { configFor } from "../../sandbox/live/config.ts";
+import { disruptionPolicy } from "../../sandbox/simulation/manifests.ts";
 import { motoCommand } from "../../sandbox/tools/index.ts";
 import { readStacks } from "../../sandbox/world/index.ts";
 import { instanceOf, isReady, nameOf, pool } from "../cluster/support/fleet.ts";
@@ -327,6 +328,9 @@ describe.skipIf(!tools || !motoProgram)("the operator's commands, against the sa
     await aws("SendMessage", { QueueUrl: await queueUrl("dead"), MessageBody: "not JSON" });
     await aws("PutSecretValue", { SecretId, SecretString: SecretString.replace(/token: \w+/, "token: expired") });
     await cluster.kubectl(["annotate", "--overwrite", "crd/machinesets.drover.io", "drover.io/schema-revision=0"]);
+    await cluster.apply(
+      disruptionPolicy({ budgets: [{ machines: 0, during: [{ schedule: "0 25 * * *", duration: "1h" }] }] }),
+    );
     await cluster.kubectl(["delete", "rolebinding", "-n", "kube-system", "drover-bootstrap"]);
     writeFileSync(
       configFile,
@@ -345,6 +349,7 @@ describe.skipIf(!tools || !motoProgram)("the operator's commands, against the sa
         CRDs: "machinesets is older",
         RBAC: "may not create secrets in kube-system",
         "class shop-z1": "may not pass .*role/nodes",
+        "disruption policy": "during never opens",
       }),
     );
 

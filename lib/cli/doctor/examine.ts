@@ -3,6 +3,7 @@ import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import pMap from "p-map";
 import { queueNameOf } from "../../../infra/topology.ts";
 import type { Cluster } from "../../api/cluster.ts";
+import { DisruptionPolicies } from "../../api/disruption-policy.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { type Installation, type Member, type RegisteredCluster, samePlace } from "../../config/installation.ts";
 import { lazy } from "../../hosting/cache.ts";
@@ -19,6 +20,7 @@ import { type Check, OutOfSight, run, unseenBecause } from "./check.ts";
 import { checkClass } from "./classes.ts";
 import { checkDeadLetters } from "./dead-letters.ts";
 import { checkCRDs, checkIdentity, checkRBAC, judgeSweep, type Sight } from "./kubernetes.ts";
+import { judgePolicy } from "./policy.ts";
 import { checkBus, checkForwarding, checkSchedule } from "./rules.ts";
 import { checkRegistry, checkRoles } from "./stack.ts";
 
@@ -105,6 +107,7 @@ async function examineCluster(
       { concurrency: 4 },
     );
   }
+  const policies = home.any().then(({ kube }) => listIfServed(kube, DisruptionPolicies));
   const checks = await Promise.all([
     run("registry", () => checkRegistry(reach, installation, cluster)),
     ofMember,
@@ -117,6 +120,10 @@ async function examineCluster(
     run("RBAC", async () => checkRBAC(await home.forReviews(), await workload.forReviews(), cluster)),
     run("last sweep", async () => judgeSweep(await sweep(), installation.name, cluster, Date.now())),
     classes().catch((error: unknown): Check => ({ name: "classes", ...unseenBecause(error) })),
+    policies.then(
+      (found) => found.map((each): Check => ({ name: "disruption policy", ...judgePolicy(each) })),
+      (error: unknown): Check => ({ name: "disruption policy", ...unseenBecause(error) }),
+    ),
   ]);
   return checks.flat().map((check) => ({ cluster: cluster.name, ...check }));
 }

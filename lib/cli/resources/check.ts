@@ -1,17 +1,16 @@
 import * as z from "zod";
 import { type Kind, labelValue, objectMeta, objectName, qualifiedName } from "../../api/common.ts";
-import { carePolicy } from "../../api/fleet.ts";
 import { API_VERSION, GROUP } from "../../api/names.ts";
 import { closest, type Problem } from "../../config/problems.ts";
 import { providerSpec } from "../../drivers/aws/spec.ts";
 import { CLUSTER_NAME } from "../../hosting/settings.ts";
 import { isJsonObject, type JsonObject } from "../../kube/merge-patch.ts";
-import { maintenanceAt } from "../../model/policy.ts";
 import { mixedArchitectures } from "./architectures.ts";
 import { schemaProblems } from "./issues.ts";
 import type { Written } from "./read.ts";
-import { type Place, placesIn, ruleProblems } from "./rules.ts";
+import { placesIn, ruleProblems } from "./rules.ts";
 import { definitions, KINDS } from "./schemas.ts";
+import { budgetWarnings, windowProblems } from "./timing.ts";
 
 const qualifiedKeys = (values: z.ZodString) =>
   z.record(z.string(), values).superRefine((all, context) => {
@@ -45,6 +44,8 @@ export interface Findings {
   refused: Problem[];
   /** What it would admit, and Drover would then report as Stalled. */
   stalling: Problem[];
+  /** What is valid, and may not do what was meant. */
+  warnings: Problem[];
   /** The providers whose providerSpec only their own driver can check. */
   unchecked: string[];
   /** The classes that it is or holds whose instance types no one image can boot. */
@@ -59,6 +60,7 @@ export function checkResource({ apiVersion, kind, object }: Omit<Written, "locat
   const only = (problem: Problem): Findings => ({
     refused: [problem],
     stalling: [],
+    warnings: [],
     unchecked: [],
     mixed: [],
     classRefs: [],
@@ -108,16 +110,11 @@ function checkAs(kind: Kind, { status: _, ...object }: JsonObject): Findings {
       ),
       ...places.flatMap(windowProblems),
     ],
+    warnings: places.flatMap(budgetWarnings),
     unchecked: classes.map(({ provider }) => provider).filter((provider) => provider !== "aws"),
     mixed: classes.flatMap(({ path, provider, spec }) => (provider === "aws" ? mixedArchitectures(spec, path) : [])),
     classRefs: written.flatMap(({ path, value }) =>
       path.at(-2) === "classRef" && path.at(-1) === "name" ? [String(value)] : [],
     ),
   };
-}
-
-function windowProblems({ path, value }: Place): Problem[] {
-  if (path.at(-1) !== "maintenanceWindows") return [];
-  const { problem } = maintenanceAt(carePolicy.shape.maintenanceWindows.parse(value), Date.now());
-  return problem ? [{ path, message: "never opens", remedy: `correct ${problem.message}` }] : [];
 }

@@ -1,6 +1,7 @@
 import * as z from "zod";
-import { objectName } from "../../api/common.ts";
+import { intOrPercent, objectName } from "../../api/common.ts";
 import { DURATION_PATTERN } from "../../api/duration.ts";
+import { maintenanceWindow } from "../../api/fleet.ts";
 import { type Path, type Problem, problemsOf } from "../../config/problems.ts";
 import { CLUSTER_NAME } from "../../hosting/settings.ts";
 
@@ -12,14 +13,16 @@ const MAX_ISSUES = 100;
 const UNITS: Record<string, string> = { string: " characters", array: " items" };
 const WANTED: Record<string, string> = { number: "a number", int: "a whole number" };
 
+const patternOf = (schema: z.ZodType): string => `/${z.toJSONSchema(schema).pattern}/`;
+const AMOUNT = "write a whole number without quotes, or a percentage from 0% to 100%";
+
 /** What the commonest patterns ask for, in words. */
 const PATTERNS = new Map([
   [String(DURATION_PATTERN), "write a duration, such as 90s or 20m"],
   [String(CLUSTER_NAME), "use up to 63 lower-case letters, digits and dashes"],
-  [
-    `/${z.toJSONSchema(objectName).pattern}/`,
-    "use lower-case letters, digits, dashes and dots, with a letter or digit at each end",
-  ],
+  [patternOf(intOrPercent.options[1]), AMOUNT],
+  [patternOf(maintenanceWindow.shape.schedule), 'write five cron fields, such as "0 8 * * mon-fri"'],
+  [patternOf(objectName), "use lower-case letters, digits, dashes and dots, with a letter or digit at each end"],
 ]);
 
 /** A schema's own message says what is wrong. zod's begin with "Invalid". */
@@ -46,6 +49,7 @@ function explain(issue: Issue): Omit<Problem, "path"> | undefined {
       if (isOwnMessage(issue)) return invalid(`it ${issue.message}`);
       if ("options" in issue && issue.options)
         return { message: "is missing or not an allowed value", remedy: `use one of ${issue.options.join(", ")}` };
+      if (issue.input === undefined) return undefined;
       return invalid("write a whole number or a percentage");
     case "custom":
       return invalid(/^(is|must|may|needs|names) /.test(issue.message) ? `it ${issue.message}` : issue.message);

@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { Kind } from "../../api/common.ts";
 import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
 import { customResourceDefinitions } from "../../api/crd.ts";
+import { DisruptionPolicies } from "../../api/disruption-policy.ts";
 import { Machines } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
@@ -15,6 +16,7 @@ export const KINDS: Kind[] = [
   MachineSets,
   Machines,
   ControlPlaneMachineSets,
+  DisruptionPolicies,
   MachineLaunches,
 ];
 

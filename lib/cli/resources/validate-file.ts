@@ -11,7 +11,7 @@ import { nameOfFile, objectsIn, readText, type Written } from "./read.ts";
 export interface Verdict {
   file: string;
   problems: Problem[];
-  /** What would be a problem with resources that were not given. */
+  /** What may not do what was meant, or would be a problem with resources that were not given. */
   warnings: Problem[];
   /** What a valid file holds. */
   summary: string;
@@ -26,7 +26,7 @@ interface Relations {
   classRefs: string[];
 }
 
-type Checked = Omit<Verdict, "warnings"> & { resources: Relations[] };
+type Checked = Verdict & { resources: Relations[] };
 
 /** A class that mixes architectures is refused where the files show machines made of it, and is warned of otherwise. */
 export async function validateFiles(paths: string[]): Promise<Verdict[]> {
@@ -38,8 +38,7 @@ export async function validateFiles(paths: string[]): Promise<Verdict[]> {
       (each) => each.classRefs.includes(name) && (each.namespace ?? namespace) === (namespace ?? each.namespace),
     );
 
-  return files.map(({ file, summary, problems, resources }) => {
-    const warnings: Problem[] = [];
+  return files.map(({ file, summary, problems, warnings, resources }) => {
     for (const resource of resources.filter(({ mixed }) => mixed.length > 0)) {
       const user = resource.kind === MachineClasses.kind ? userOf(resource) : resource;
       const use = user
@@ -65,10 +64,10 @@ async function checkFile(path: string): Promise<Checked> {
     }
     requireConfigSize(file, Buffer.byteLength(text));
     const summary = counted(parseConfig(text, file).clusters.length, "cluster");
-    return { file, problems: [], summary, resources: [] };
+    return { file, problems: [], warnings: [], summary, resources: [] };
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error;
-    return { file, problems: error.problems, summary: "", resources: [] };
+    return { file, problems: error.problems, warnings: [], summary: "", resources: [] };
   }
 }
 
@@ -92,9 +91,8 @@ function checkAll(objects: Written[]): Omit<Checked, "file"> {
     lines.set(key, written.locate([]).line);
     const located = (problem: Problem): Problem => ({ ...problem, ...written.locate(problem.path) });
     const { kind } = written;
-    return [
-      { ...findings, kind, name, namespace, problems: problems.map(located), mixed: findings.mixed.map(located) },
-    ];
+    const [warnings, mixed] = [findings.warnings.map(located), findings.mixed.map(located)];
+    return [{ ...findings, kind, name, namespace, problems: problems.map(located), warnings, mixed }];
   });
 
   const others = objects.length - checked.length;
@@ -104,5 +102,6 @@ function checkAll(objects: Written[]): Omit<Checked, "file"> {
     ...(others > 0 ? [`skipped ${others} that ${others === 1 ? "is" : "are"} not Drover's`] : []),
     ...(unchecked.length > 0 ? [`the providerSpec of ${unchecked.join(", ")} is left to its driver`] : []),
   ].join("; ");
-  return { summary, problems: checked.flatMap(({ problems }) => problems), resources: checked };
+  const warnings = checked.flatMap((each) => each.warnings);
+  return { summary, problems: checked.flatMap(({ problems }) => problems), warnings, resources: checked };
 }

@@ -1,10 +1,16 @@
 import { expect, test } from "vitest";
 import { machineDeployment as deploymentSchema } from "../../../lib/api/machine-deployment.ts";
-import { machine, machineClass, machineDeployment } from "../../../sandbox/simulation/manifests.ts";
+import { disruptionPolicy, machine, machineClass, machineDeployment } from "../../../sandbox/simulation/manifests.ts";
 
 const ROOT = "/apis/drover.io/v1/namespaces/drover";
-const PLURALS = { Machine: "machines", MachineClass: "machineclasses", MachineDeployment: "machinedeployments" };
+const PLURALS = {
+  DisruptionPolicy: "disruptionpolicies",
+  Machine: "machines",
+  MachineClass: "machineclasses",
+  MachineDeployment: "machinedeployments",
+};
 const inTemplate = (spec) => machineDeployment({ template: { spec } });
+const inBudget = (fields) => disruptionPolicy({ budgets: [{ machines: 1, ...fields }] });
 
 /** What the CRDs make a real API server do. `admin()` is a transport to one that has them. */
 export function schemaRules(admin) {
@@ -26,6 +32,12 @@ export function schemaRules(admin) {
     expect(stored.spec).toEqual(deploymentSchema.shape.spec.parse(machineDeployment().spec));
   });
 
+  test("it takes a DisruptionPolicy with no spec, and one with as many budgets as it may have", async () => {
+    expect((await tryOut({ ...disruptionPolicy(), spec: undefined })).spec).toEqual({ podSurge: "Auto" });
+    const budgets = Array(32).fill({ machines: "100%", during: [{ schedule: "@daily", duration: "1h" }] });
+    expect((await tryOut(disruptionPolicy({ budgets }))).spec.budgets[31].during[0].timeZone).toBe("UTC");
+  });
+
   test.for([
     ["selector must match", machineDeployment({ selector: { matchLabels: { pool: "other" } } })],
     ["selector must not be empty", machineDeployment({ selector: { matchLabels: null } })],
@@ -37,12 +49,21 @@ export function schemaRules(admin) {
     ["unknown field", machineDeployment({ replicass: 1 })],
     ["schedule", machineDeployment({ maintenanceWindows: [{ schedule: "nightly", duration: "1h" }] })],
     ["drainTimeout", inTemplate({ drainTimeout: "2 hours" })],
+    ["holdTimeout", inTemplate({ holdTimeout: "1d" })],
     ["labels", inTemplate({ nodeTemplate: { labels: { "no spaces": "a" } } })],
     ["effect", inTemplate({ nodeTemplate: { taints: [{ key: "a", effect: "Never" }] } })],
     ["exactly one of classRef and class", machine({ classRef: null })],
     ["exactly one of classRef and class", machine({ class: machineClass().spec })],
     ["userData", machineClass({ bootstrap: { type: "Custom" } })],
     ["exactly one of script and document", machineClass({ upgrade: {} })],
+    ["the name must be cluster", { ...disruptionPolicy(), metadata: { name: "default" } }],
+    ["a percentage from 0% to 100%", inBudget({ machines: "10" })],
+    ["a percentage from 0% to 100%", inBudget({ machines: "150%" })],
+    ["not negative", inBudget({ machines: -1 })],
+    ["machines: Required", inBudget({ machines: undefined })],
+    ['Unsupported value: "Drifted"', inBudget({ reasons: ["Drifted"] })],
+    ["during[0].schedule", inBudget({ during: [{ schedule: "9:00", duration: "8h" }] })],
+    ["zones", inBudget({ zones: 0 })],
   ])("it refuses bad input, naming %s", async ([cause, manifest]) => {
     const { code, message } = await tryOut(manifest);
     expect(code).toBeOneOf([400, 422]);

@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
 import { checkAccessEntry, judgeEksEndpoint } from "../../../lib/cli/doctor/access.ts";
+import { judgePolicy } from "../../../lib/cli/doctor/policy.ts";
 import { checkConfig } from "../../../lib/config/check.ts";
 
 // moto has no access entries, so what is particular to EKS is checked here, and the rest in the wire tier.
@@ -55,4 +56,22 @@ it.each([
   }
   const { result, message } = await checkAccessEntry(() => ({ send }), installed().clusters[0], eks({}, mode));
   expect(`${result}: ${message}`).toContain(expected);
+});
+
+const seen = (status, observedGeneration = 2) => ({
+  observedGeneration,
+  conditions: [{ type: "Ready", status, message: "what Drover found" }],
+});
+const onMars = [{ schedule: "@daily", duration: "1h", timeZone: "Mars" }];
+
+it.each([
+  [{ machines: 1 }, seen("True"), /^ok: Drover follows its 1 budget$/],
+  [{ machines: 0 }, seen("True"), /^ok: .*machines is 0 at all times/],
+  [{ machines: 1 }, seen("False"), /^failed: what Drover found/],
+  [{ machines: 1 }, seen("True", 1), /^failed: Drover has not read its last change/],
+  [{ machines: 0, during: onMars }, {}, /^failed: spec.budgets\[0\].during never opens/],
+])("judges a DisruptionPolicy (%#)", (budget, status, expected) => {
+  const metadata = { name: "cluster", generation: 2 };
+  const { result, message } = judgePolicy({ metadata, spec: { budgets: [budget], podSurge: "Auto" }, status });
+  expect(`${result}: ${message}`).toMatch(expected);
 });

@@ -70,6 +70,8 @@ it.each([
   ["Machine", seen({ Ready: false }, { phase: "Failed" }), "Degraded: Ready"],
   ["ControlPlaneMachineSet", seen({ Ready: true, Degraded: true }), "Degraded: Degraded"],
   ["ControlPlaneMachineSet", { ...seen({ Ready: false }), spec: { state: "Inactive" } }, "Suspended"],
+  ["DisruptionPolicy", seen({ Ready: true }), "Healthy: Ready"],
+  ["DisruptionPolicy", seen({ Ready: false, Stalled: true }), "Degraded: Stalled"],
 ])("tells Argo CD the health of a %s (%#)", (kind, object, expected) => {
   expect(healthOf(kind, { metadata: { generation: 2 }, spec: {}, ...object })).toMatch(new RegExp(`^${expected}`));
 });

@@ -57,6 +57,11 @@ it.each([
   ["replicas: 3", "replicas: -1", "29:3: spec.replicas: is too small; the least is 0"],
   ["replicas: 3", 'replicas: "3"', "29:3: spec.replicas: has the wrong type; write a number"],
   ["replicas: 3", "maxAge: 3 days", "29:3: spec.maxAge: is not valid; write a duration"],
+  [
+    "classRef: { name: general }",
+    "holdTimeout: 1d",
+    "36:7: spec.template.spec.holdTimeout: is not valid; write a duration",
+  ],
   ["replicas: 3", "strategy: { rollingUpdate: { maxSurge: 0 } }", "maxSurge and maxUnavailable cannot both be 0"],
   [
     "replicas: 3",
