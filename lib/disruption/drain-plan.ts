@@ -17,6 +17,8 @@ const NODE_CRITICAL = 2_000_001_000;
 
 export interface DrainView {
   pods: Pod[];
+  /** The pods that are to leave, where the Node keeps the others. */
+  only?(pod: Pod): boolean;
   startedAt: number;
   /** False while a hook or the replacement's launch comes first. A deadline is kept regardless. */
   mayEvict: boolean;
@@ -38,7 +40,9 @@ export interface DrainPlan {
 /** A critical pod may serve the others' network or volumes, so each tier leaves only once those before it have stopped. */
 export function planDrain(view: DrainView, now: number): DrainPlan {
   const { deadline = Number.POSITIVE_INFINITY, timeoutAt = Number.POSITIVE_INFINITY } = view;
-  const remaining = view.pods.filter((pod) => mustLeave(pod) && !cameAnyway(pod, view.startedAt) && !isStuck(pod, now));
+  const remaining = view.pods
+    .filter(view.only ?? Boolean)
+    .filter((pod) => mustLeave(pod) && !cameAnyway(pod, view.startedAt) && !isStuck(pod, now));
   const tiers = [ORDINARY, CLUSTER_CRITICAL, NODE_CRITICAL]
     .map((tier) => remaining.filter((pod) => tierOf(pod) === tier))
     .filter((pods) => pods.length > 0);

@@ -57,25 +57,35 @@ const node = bare.extend({
 export type Node = z.infer<typeof node>;
 export const Nodes = builtIn("v1", "Node", "cluster", node);
 
+export const podSpec = z.object({
+  nodeName: z.string().optional(),
+  priority: z.number().optional(),
+  priorityClassName: z.string().optional(),
+  terminationGracePeriodSeconds: z.number().default(30),
+  tolerations: z
+    .array(
+      z.object({
+        key: z.string().optional(),
+        operator: z.string().optional(),
+        value: z.string().optional(),
+        effect: z.string().optional(),
+        tolerationSeconds: z.number().optional(),
+      }),
+    )
+    .optional(),
+  volumes: z
+    .array(
+      z.object({
+        name: z.string(),
+        persistentVolumeClaim: z.object({ claimName: z.string() }).optional(),
+        ephemeral: z.object({}).optional(),
+      }),
+    )
+    .optional(),
+});
+
 const pod = bare.extend({
-  spec: z.object({
-    nodeName: z.string().optional(),
-    priority: z.number().optional(),
-    priorityClassName: z.string().optional(),
-    terminationGracePeriodSeconds: z.number().default(30),
-    tolerations: z
-      .array(z.object({ key: z.string().optional(), operator: z.string().optional(), effect: z.string().optional() }))
-      .optional(),
-    volumes: z
-      .array(
-        z.object({
-          name: z.string(),
-          persistentVolumeClaim: z.object({ claimName: z.string() }).optional(),
-          ephemeral: z.object({}).optional(),
-        }),
-      )
-      .optional(),
-  }),
+  spec: podSpec,
   status: z.object({ phase: z.string().optional(), startTime: z.string().nullish() }).prefault({}),
 });
 export type Pod = z.infer<typeof pod>;

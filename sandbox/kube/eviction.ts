@@ -1,6 +1,6 @@
 import { selector } from "../../lib/api/common.ts";
 import { type ApiObject, fieldAt } from "./objects.ts";
-import { BUDGETS, PODS } from "./resources.ts";
+import { BUDGETS, PODS, REPLICA_SETS } from "./resources.ts";
 import { selects } from "./selectors.ts";
 import { ApiFailure } from "./status.ts";
 import type { Store } from "./store.ts";
@@ -17,7 +17,25 @@ function covers(budget: ApiObject, pod: ApiObject): boolean {
   return wanted !== undefined && selects(selector.parse(wanted), pod);
 }
 
-/** Deletes a pod unless a budget forbids it. Pods are bare here, and for those only a whole minAvailable allows any. */
+/**
+ * How many healthy pods a budget needs. A percentage and a maxUnavailable count from the replicas of its pods'
+ * controllers, so where no pod has one, they allow no eviction at all.
+ */
+function neededBy(store: Store, budget: ApiObject, pods: ApiObject[]): number | undefined {
+  const [least, most] = [fieldAt(budget, "spec.minAvailable"), fieldAt(budget, "spec.maxUnavailable")];
+  if (typeof least === "number") return least;
+  const owners = new Set(pods.flatMap(({ metadata }) => metadata.ownerReferences ?? []).map(({ uid }) => uid));
+  const expected = store
+    .list(REPLICA_SETS, budget.metadata.namespace)
+    .filter(({ metadata }) => owners.has(metadata.uid))
+    .reduce((total, set) => total + Number(fieldAt(set, "spec.replicas")), 0);
+  const scaled = (value: unknown): number =>
+    typeof value === "number" ? value : Math.ceil((Number.parseInt(String(value), 10) * expected) / 100);
+  if (expected === 0 || (least ?? most) === undefined) return undefined;
+  return least === undefined ? Math.max(0, expected - scaled(most)) : scaled(least);
+}
+
+/** Deletes a pod unless a budget forbids it. */
 export function evict(store: Store, target: Target, options: DeleteOptions, by: string): void {
   const pod = existing(store, target);
   checkPreconditions(PODS, pod, options);
@@ -35,9 +53,9 @@ function checkBudgets(store: Store, pod: ApiObject): void {
     throw new ApiFailure(500, undefined, message);
   }
 
-  const healthy = store.list(PODS, namespace).filter((each) => isHealthy(each) && covers(budget, each)).length;
-  const minAvailable = fieldAt(budget, "spec.minAvailable");
-  const needed = typeof minAvailable === "number" ? minAvailable : healthy;
+  const covered = store.list(PODS, namespace).filter((each) => covers(budget, each));
+  const healthy = covered.filter(isHealthy).length;
+  const needed = neededBy(store, budget, covered) ?? healthy;
   if (healthy > needed) return;
   const alwaysAllows = fieldAt(budget, "spec.unhealthyPodEvictionPolicy") === "AlwaysAllow";
   if (!isHealthy(pod) && (alwaysAllows || (needed > 0 && healthy >= needed))) return;

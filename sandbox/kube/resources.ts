@@ -42,6 +42,9 @@ export const PODS = builtIn("v1", "Pod", {
   fields: ["spec.nodeName", "status.phase"],
 });
 export const BUDGETS = builtIn("policy/v1", "PodDisruptionBudget", { hasStatus: true, hasGeneration: true });
+export const DEPLOYMENTS = builtIn("apps/v1", "Deployment", { hasStatus: true, hasGeneration: true });
+/** Stored and not served, so that a pod may name a ReplicaSet that no test has made. */
+export const REPLICA_SETS = builtIn("apps/v1", "ReplicaSet", { hasStatus: true, hasGeneration: true });
 export const CRDS = builtIn("apiextensions.k8s.io/v1", "CustomResourceDefinition", clusterWide);
 
 export const RESOURCES: Resource[] = [
@@ -49,6 +52,7 @@ export const RESOURCES: Resource[] = [
   custom(DisruptionPolicies),
   PODS,
   BUDGETS,
+  DEPLOYMENTS,
   CRDS,
   builtIn("v1", "Node", { ...clusterWide, hasStatus: true, fields: ["spec.unschedulable"] }),
   builtIn("v1", "Namespace", clusterWide),

@@ -2,11 +2,13 @@ import { type Node, Nodes, type Pod, Pods } from "../../lib/kube/kinds.ts";
 import type { ApiServer } from "../kube/index.ts";
 import type { Change } from "../kube/store.ts";
 import { isReady, type Kubelets } from "./nodes.ts";
+import { tolerationOf } from "./scheduler.ts";
 
 const START_MS = 2000;
 /** The default toleration of an unreachable node, and how long the pod collector waits on a Node that is gone. */
 const TOLERATION_MS = 300_000;
 const QUARANTINE_MS = 40_000;
+const TOLERATED_BY_DEFAULT = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
 
 export interface PodEnd {
   pod: string;
@@ -80,13 +82,34 @@ export function runPods(api: ApiServer, kubelets: Kubelets): PodEnd[] {
     if (isRequest && !asked.has(uid)) asked.set(uid, change);
     if (change.type === "DELETED") recordEnd(pod);
     else if (isRequest) later(pod, (deletionGracePeriodSeconds ?? 0) * 1000, sync);
-    else if (change.type === "ADDED") {
+    else if (pod.spec.nodeName && !(change.previous && everywhere.read(change.previous).spec.nodeName)) {
       later(pod, START_MS, (current) => current.metadata.deletionTimestamp || sync(current));
+    }
+  }
+
+  /** A new NoExecute taint deletes the pods that do not tolerate it, whatever their budgets say. */
+  function onTaints(node: Node, previous: Node | undefined): void {
+    const { name } = node.metadata;
+    for (const taint of node.spec.taints ?? []) {
+      const isOn = (each: Node | undefined): boolean =>
+        each?.spec.taints?.some(
+          ({ key, value, effect }) => key === taint.key && value === taint.value && effect === taint.effect,
+        ) ?? false;
+      if (taint.effect !== "NoExecute" || TOLERATED_BY_DEFAULT.includes(taint.key) || isOn(previous)) continue;
+      for (const pod of podsOn(name)) {
+        const seconds = (tolerationOf(pod.spec, taint) ?? { tolerationSeconds: 0 }).tolerationSeconds;
+        if (seconds === undefined) continue;
+        later(pod, seconds * 1000, ({ metadata }) => {
+          if (isOn(nodes.get(name)) && !metadata.deletionTimestamp)
+            homeOf(pod).delete(metadata.name, {}, "taint-controller");
+        });
+      }
     }
   }
 
   function onNode(node: Node, previous: Node | undefined, isGone: boolean): void {
     const { name } = node.metadata;
+    if (!isGone) onTaints(node, previous);
     if (!isGone && (isReady(node) || !isReady(previous))) return;
     for (const pod of podsOn(name)) {
       if (isGone) {

@@ -1,3 +1,4 @@
+import type { Taint } from "../../../lib/api/common.ts";
 import { millisOf } from "../../../lib/api/duration.ts";
 import type { Machine } from "../../../lib/api/machine.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../../lib/api/names.ts";
@@ -5,6 +6,7 @@ import type { Node, Pod } from "../../../lib/kube/kinds.ts";
 import type { Instance } from "../../aws/instance.ts";
 import { exists } from "../cluster.ts";
 import { isReady } from "../nodes.ts";
+import { tolerationOf } from "../scheduler.ts";
 import type { Ledger } from "./bindings.ts";
 import { isPooled, isPutAway, isUp, type Observer, onWrite } from "./observer.ts";
 
@@ -103,6 +105,32 @@ export function checkTerminations({ aws, cluster, now, staleMs, violate }: Obser
     else if (before?.status.upgrade?.state === "Draining") drainsForUpgrade.set(object.metadata.uid, now());
   });
 
+  /** The NoExecute taints that each cordoned Node was last seen to be waiting for, and until when. */
+  const awaitedTaints = new Map<string, { taints: Taint[]; until: number }>();
+  function noteAwaitedTaints(machine: Machine | undefined, node: Node | undefined): void {
+    if (!machine || !node) return;
+    const taints = (machine.spec.nodeTemplate?.taints ?? []).filter(
+      ({ key, value = "", effect }) =>
+        effect === "NoExecute" &&
+        !node.spec.taints?.some((each) => each.key === key && each.effect === effect && (each.value ?? "") === value),
+    );
+    const known = awaitedTaints.get(node.metadata.uid);
+    if (node.spec.unschedulable && taints.length > 0)
+      awaitedTaints.set(node.metadata.uid, { taints, until: Number.POSITIVE_INFINITY });
+    else if (known) known.until = Math.min(known.until, now());
+  }
+  onWrite(cluster, "machines", ({ object }) => noteAwaitedTaints(object, cluster.nodeOf(object)));
+  onWrite(cluster, "nodes", ({ object }) => {
+    const instance = instanceOn(object);
+    noteAwaitedTaints(instance && ledger.holderOf(instance)?.machine, object);
+  });
+  function isAboutToBeTainted({ spec }: Pod, node: Node): boolean {
+    const { taints = [], until } = awaitedTaints.get(node.metadata.uid) ?? {};
+    const staysUnder = (taint: Taint): boolean =>
+      (tolerationOf(spec, taint) ?? { tolerationSeconds: 0 }).tolerationSeconds === undefined;
+    return isRecent(until) && !taints.every(staysUnder);
+  }
+
   onWrite(cluster, "pods", ({ object: pod, startsDeletion, byDrover, change }) => {
     if (!startsDeletion || !byDrover) return;
     const disrupt = (why: string): void => violate("disruption", `the pod ${pod.metadata.name} ${why}`);
@@ -112,8 +140,9 @@ export function checkTerminations({ aws, cluster, now, staleMs, violate }: Obser
     if (staysOnNode(pod)) disrupt("was drained, though it is to stay");
     if (!node || !instance || !isUp(instance)) return;
 
-    // An upgrade's drain only ever evicts.
-    if (change.verb === "evict" && isRecent(drainsForUpgrade.get(machine?.metadata.uid))) return;
+    // A drain for an upgrade or a taint only ever evicts.
+    const isInPlace = isRecent(drainsForUpgrade.get(machine?.metadata.uid)) || isAboutToBeTainted(pod, node);
+    if (change.verb === "evict" && isInPlace) return;
     const deadline = instance.warning?.deadline ?? Date.parse(machine?.status.interruption?.deadline ?? "");
     if (!machine || !(machine.metadata.deletionTimestamp || instance.warning)) {
       return disrupt(`was drained from ${node.metadata.name}, which is to stay`);
