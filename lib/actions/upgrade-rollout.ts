@@ -3,13 +3,13 @@ import type { Kind } from "../api/common.ts";
 import { type Machine, Machines } from "../api/machine.ts";
 import { ANNOTATION } from "../api/names.ts";
 import type { RolloutStatus } from "../api/upgrade-status.ts";
-import type { RolloutPlan } from "../disruption/upgrade-rollout.ts";
 import { PARALLEL } from "../kube/client.ts";
 import { isSameJson } from "../kube/merge-patch.ts";
 import { assignmentOf, ownRequestOf, type Upgradable } from "../model/upgrade/facts.ts";
+import type { RolloutPlan } from "../model/upgrade/rollout.ts";
 import type { Step } from "../runtime/step.ts";
 import { mirror, mirrorPatchFor, record } from "./upgrade-status.ts";
-import { toUpgrade } from "./wakes.ts";
+import { soon, toDisruption, toUpgrade } from "./wakes.ts";
 
 type Owner = Upgradable<RolloutStatus>;
 
@@ -29,7 +29,7 @@ export function rolloutFingerprintOf(machine: Machine): unknown {
   return [requests[0], phase, hasEnded && [upgrade.request, upgrade.state]];
 }
 
-/** The status goes first: it records whose turn it is, where a twin's other choice conflicts. Resolves to the owner. */
+/** Resolves to the owner. */
 export async function actOnRollout<T extends Owner>(
   step: Step,
   kind: Kind<T>,
@@ -47,5 +47,6 @@ export async function actOnRollout<T extends Owner>(
     },
     PARALLEL,
   );
+  if (plan.waiting.length > 0 && !plan.hold) step.wake(soon(toDisruption, plan.waiting.length));
   return mirror(step, kind, written);
 }

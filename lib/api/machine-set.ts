@@ -42,7 +42,7 @@ export const machineSet = z.object({
       shrinking: z
         .boolean()
         .optional()
-        .describe("Set by an OnDelete deployment on its old sets: they do not replace a deleted Machine."),
+        .describe("Set by a deployment on its old sets: they do not replace a deleted Machine."),
     })
     .meta(
       cel(...selectorRules, {

@@ -40,6 +40,8 @@ export const ANNOTATION = {
   boundTo: "drover.io/bound-to",
   replaces: "drover.io/replaces",
   replaceReason: "drover.io/replace-reason",
+  /** On a rollout's current set: the old Machines whose places it fills next, as JSON. */
+  replacing: "drover.io/replacing",
   /** On a Machine that a rollout made: the old Machine whose place it takes. Its own replacement inherits this. */
   succeeds: "drover.io/succeeds",
   /** On the successor in a planned disruption: its predecessor's zone. */

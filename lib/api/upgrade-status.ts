@@ -44,7 +44,10 @@ export const rolloutStatus = z.object({
   releaseTemplate: z.string().optional().describe("The template under which the release was reached."),
   joinAt: z.string().optional().describe("What a new machine is upgraded to before it takes pods."),
   upgradedReplicas: count.optional().describe("Machines that are at the request."),
-  starting: z.array(z.string()).optional().describe("Machines whose turn it is, recorded before they are told."),
+  starting: z
+    .array(z.string())
+    .optional()
+    .describe("Machines that have been handed the request, and have yet to begin."),
   failedMachine: z.string().optional().describe("The Machine whose failure halts the rest, even once it is gone."),
 });
 export type RolloutStatus = z.infer<typeof rolloutStatus>;

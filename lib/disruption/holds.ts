@@ -2,9 +2,12 @@ import type { KubeObject } from "../api/common.ts";
 import { DURATION_PATTERN, millisOf } from "../api/duration.ts";
 import type { Machine } from "../api/machine.ts";
 import type { Pod } from "../kube/kinds.ts";
+import type { Explanation } from "../model/conditions.ts";
 import { disruptionOf } from "../model/machine/disruption.ts";
 import { pressingFrom } from "../model/machine/facts.ts";
-import { annotationOf, createdAt, isDeleting, isFlagged, timeOf } from "../model/objects.ts";
+import { annotationOf, createdAt, isDeleting, isFlagged, nameOf, timeOf } from "../model/objects.ts";
+import { iso } from "../primitives/clock.ts";
+import { listed } from "../primitives/lists.ts";
 
 const DO_NOT_DISRUPT = ["drover.io/do-not-disrupt", "karpenter.sh/do-not-disrupt"];
 const FOREVER = Number.POSITIVE_INFINITY;
@@ -27,4 +30,32 @@ export function holdsEndAt(machine: Machine, now: number): number {
   const { heldSince, grantedAt } = disruptionOf(machine) ?? {};
   const timeout = millisOf(machine.spec.holdTimeout) || FOREVER;
   return Math.min((timeOf(heldSince ?? grantedAt) || now) + timeout, pressingFrom(machine));
+}
+
+export interface Hold extends Explanation {
+  /** When it ends at the latest. */
+  until: number;
+}
+
+/** Looks up the holds on machines, and notes whose pods it would need to. */
+export interface Holds {
+  on(subject: { machine: Machine }): Hold | "Unread" | undefined;
+  unread: Set<Machine>;
+}
+
+export function holdsIn(podsOf: ReadonlyMap<string, Pod[]>, now: number): Holds {
+  const unread = new Set<Machine>();
+  function on({ machine }: { machine: Machine }): Hold | "Unread" | undefined {
+    const endsAt = holdsEndAt(machine, now);
+    if (now >= endsAt) return undefined;
+    const pods = podsOf.get(nameOf(machine))?.filter((pod) => heldUntil(pod) > now);
+    if (!pods) unread.add(machine);
+    if (!pods?.length) return pods ? undefined : "Unread";
+
+    const until = Math.min(endsAt, Math.max(...pods.map(heldUntil)));
+    const names = listed(pods.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`).sort());
+    const limit = until < FOREVER ? `, until ${iso(until)} at the latest` : "";
+    return { reason: "WaitingForHold", message: `waiting for the do-not-disrupt pod ${names}${limit}`, until };
+  }
+  return { on, unread };
 }

@@ -1,6 +1,7 @@
 import type { Cluster } from "../api/cluster.ts";
 import type { KubeObject } from "../api/common.ts";
 import type { ControlPlaneMachineSet } from "../api/control-plane-machine-set.ts";
+import type { DisruptionPolicy } from "../api/disruption-policy.ts";
 import type { Machine } from "../api/machine.ts";
 import type { MachineClass } from "../api/machine-class.ts";
 import type { MachineDeployment } from "../api/machine-deployment.ts";
@@ -23,6 +24,7 @@ export interface Snapshot extends Uptime {
   deployments: MachineDeployment[];
   sets: MachineSet[];
   controlPlane?: ControlPlaneMachineSet;
+  policy?: DisruptionPolicy;
   machines: Machine[];
   launches: MachineLaunch[];
   /** The user-data Secrets that Drover holds. */

@@ -4,6 +4,7 @@ import { cloudNodeLoop } from "./cloud-node/index.ts";
 import { lifecycleLoop } from "./cloud-node-lifecycle/index.ts";
 import { controlPlaneLoop } from "./control-plane/index.ts";
 import { deploymentLoop } from "./deployment/index.ts";
+import { disruptionLoop } from "./disruption/index.ts";
 import { etcdLoop } from "./etcd/index.ts";
 import { inventoryLoop } from "./inventory/index.ts";
 import { launchLoop } from "./launch/index.ts";
@@ -27,6 +28,7 @@ const LOOPS: Loop[] = [
   classLoop,
   deploymentLoop,
   setLoop,
+  disruptionLoop,
   launchLoop,
   machineLoop,
   inventoryLoop,
@@ -41,8 +43,12 @@ const LOOPS: Loop[] = [
   volumeLoop,
 ];
 
+/** None of these can do its work without grants, so `disruption` runs whenever one of them does. */
+const DISRUPTING = ["set", "machine", "upgrade-rollout", "control-plane"];
+
 /** As in kube-controller-manager: a loop's own term decides, and without one, `*` turns on the defaults. */
 export function isSelected(terms: string[], name: string): boolean {
+  if (name === disruptionLoop.name) return DISRUPTING.some((other) => isSelected(terms, other));
   const own = terms.find((term) => term === name || term === `-${name}`);
   if (own !== undefined) return own === name;
   return terms.includes("*") && !LOOPS.find((loop) => loop.name === name)?.isOptIn;
@@ -58,6 +64,10 @@ export function loopProblems(terms: string[]): string[] {
   return terms.flatMap((term) => {
     if (term === "-sweep")
       return ["the sweep cannot be turned off, since every other loop relies on it; set `paused` to stop all work"];
+    if (term === "-disruption")
+      return [
+        "the disruption loop cannot be turned off; to stop planned disruptions, give a DisruptionPolicy a budget of 0",
+      ];
     if (term.startsWith("-") && terms.includes(term.slice(1)))
       return [`the loop "${term.slice(1)}" is both added and removed`];
     if (term === "*" || names.includes(term.replace(/^-/, ""))) return [];

@@ -2,6 +2,7 @@ import type { Selector } from "../api/common.ts";
 import type { Machine } from "../api/machine.ts";
 import { listed } from "../primitives/lists.ts";
 import { type Explanation, holding } from "./conditions.ts";
+import { blockerAmong } from "./machine/disruption.ts";
 import { isAvailable, isFallback, isReady } from "./machine/facts.ts";
 import { isDeleting } from "./objects.ts";
 
@@ -39,4 +40,10 @@ export function unknownProvider(provider: string, providers: string[]): Explanat
   if (providers.includes(provider)) return undefined;
   const message = `the provider ${provider} is not loaded for this cluster, which has: ${providers.join(", ") || "none"}`;
   return { reason: "UnknownProvider", message };
+}
+
+/** Adds to a message what keeps the machines' disruptions from going on. */
+export function withBlocker(message: string, machines: Machine[]): string {
+  const blocker = blockerAmong(machines);
+  return blocker ? `${message}; ${blocker.message}` : message;
 }

@@ -2,6 +2,7 @@ import { Cron } from "croner";
 import { amountOf } from "../api/common.ts";
 import { millisOf } from "../api/duration.ts";
 import type { MaintenanceWindow } from "../api/fleet.ts";
+import { carePolicy } from "../api/fleet.ts";
 import type { MachineDeployment } from "../api/machine-deployment.ts";
 import { describe } from "../primitives/log.ts";
 import type { Explanation } from "./conditions.ts";
@@ -23,7 +24,11 @@ export interface Maintenance {
   problem?: Explanation;
 }
 
-export function maintenanceAt(windows: MaintenanceWindow[] = [], now: number): Maintenance {
+export function maintenanceAt(
+  windows: MaintenanceWindow[] = [],
+  now: number,
+  field = "maintenanceWindows",
+): Maintenance {
   const starts: number[] = [];
   for (const [index, { schedule, duration, timeZone }] of windows.entries()) {
     try {
@@ -31,10 +36,13 @@ export function maintenanceAt(windows: MaintenanceWindow[] = [], now: number): M
       if (!start) throw new Error("the schedule never comes");
       starts.push(start.getTime());
     } catch (error) {
-      const message = `maintenanceWindows[${index}] (${schedule}, ${timeZone}): ${describe(error)}`;
+      const message = `${field}[${index}] (${schedule}, ${timeZone}): ${describe(error)}`;
       return { isOpen: false, problem: { reason: "InvalidMaintenanceWindow", message } };
     }
   }
   const opensAt = Math.min(...starts);
   return windows.length === 0 || opensAt <= now ? { isOpen: true } : { isOpen: false, opensAt };
 }
+
+/** What a set follows that is in no deployment. */
+export const DEFAULT_POLICY = carePolicy.parse({});

@@ -5,13 +5,13 @@ import { Machines } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { Leases, Nodes } from "../../kube/kinds.ts";
 import { differs } from "../../model/conditions.ts";
+import { planControlPlane } from "../../model/control-plane/plan.ts";
 import { classRefOf, isActive, viewOf } from "../../model/control-plane/view.ts";
 import { intentOf, isDeleting, isHeld, isPaused, labelOf, nameOf } from "../../model/objects.ts";
 import { ownRequestOf } from "../../model/upgrade/facts.ts";
 import type { Wake } from "../../runtime/keys.ts";
 import { interest } from "../../runtime/loop.ts";
 import type { Loop, Snapshot } from "../loop.ts";
-import { planControlPlane } from "./plan.ts";
 import { statusOf } from "./status.ts";
 import { controlPlaneStep } from "./step.ts";
 

@@ -1,13 +1,13 @@
 import type { ControlPlaneMachineSet } from "../../api/control-plane-machine-set.ts";
 import { type Explanation, type Finding, finding, observed, stalledBy } from "../../model/conditions.ts";
+import { skewIn } from "../../model/control-plane/failures.ts";
 import { judgeEtcd } from "../../model/control-plane/membership.ts";
+import type { Plan } from "../../model/control-plane/plan.ts";
+import { isUpdated } from "../../model/control-plane/template.ts";
 import { isActive, managesEtcd, type View } from "../../model/control-plane/view.ts";
 import { isReady } from "../../model/machine/facts.ts";
 import { rolloutFindings } from "../../model/upgrade/findings.ts";
 import { sum } from "../../primitives/lists.ts";
-import { skewIn } from "./failures.ts";
-import type { Plan } from "./plan.ts";
-import { isUpdated } from "./template.ts";
 
 const explained = (type: string, holds: boolean, { reason, message }: Explanation): Finding =>
   finding(type, holds, reason, message);

@@ -3,7 +3,7 @@ import { hold, release } from "../../actions/ownership.ts";
 import { recheck } from "../../actions/recheck.ts";
 import { announce, writeStatus } from "../../actions/status.ts";
 import { actOnRollout } from "../../actions/upgrade-rollout.ts";
-import { toControlPlane, toEtcd, toLaunchOf, toMachine } from "../../actions/wakes.ts";
+import { soon, toControlPlane, toDisruption, toEtcd, toLaunchOf, toMachine } from "../../actions/wakes.ts";
 import {
   CONTROL_PLANE_NAME,
   type ControlPlaneMachineSet,
@@ -15,13 +15,14 @@ import { hasStatus } from "../../kube/errors.ts";
 import { Nodes } from "../../kube/kinds.ts";
 import { holding } from "../../model/conditions.ts";
 import { fellWith } from "../../model/control-plane/facts.ts";
+import { type Plan, planControlPlane } from "../../model/control-plane/plan.ts";
+import { isUpdated, machineFor } from "../../model/control-plane/template.ts";
 import { classRefOf, isActive, type Reading, type View, viewOf } from "../../model/control-plane/view.ts";
+import { isAdvised } from "../../model/machine/facts.ts";
 import { isDeleting, isHeld, isOwnedBy, isPaused, nameOf } from "../../model/objects.ts";
 import { randomHex } from "../../runtime/effects.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
-import { type Plan, planControlPlane } from "./plan.ts";
 import { statusOf } from "./status.ts";
-import { machineFor } from "./template.ts";
 
 export async function controlPlaneStep(step: Step): Promise<Outcome> {
   const { control } = step;
@@ -77,6 +78,10 @@ async function decide(step: Step, view: View): Promise<void> {
     await step.control.patch(Machines, machine, patch);
     step.wake(toMachine(machine), toControlPlane);
   }
+  const isUpdating = view.seats.some(
+    (seat) => seat.live.length > 1 || !seat.live.every((each) => isUpdated(view, seat, each)),
+  );
+  if (isActive(set) && (isUpdating || view.machines.some(isAdvised))) step.wake(soon(toDisruption));
   const isUnblocked = !plan.degraded && holding(set, "Degraded");
   if (plan.patches.length > 0 || isUnblocked) step.wake(toEtcd(classRefOf(set).provider));
   if (written.status.creating || written.status.deleting) await carryOut(step, view, written);

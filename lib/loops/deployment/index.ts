@@ -11,13 +11,13 @@ import { stateOf } from "../../model/class/snapshot.ts";
 import { differs } from "../../model/conditions.ts";
 import { planDeployment } from "../../model/deployment/plan.ts";
 import { classRefOf, setPatchesFor } from "../../model/deployment/sets.ts";
-import { intentOf, isDeleting, isHeld, isPaused, labelOf, nameOf } from "../../model/objects.ts";
+import { intentOf, isDeleting, isHeld, isPaused, isReleased, labelOf, nameOf } from "../../model/objects.ts";
 import { groupBy } from "../../primitives/lists.ts";
 import type { Wake } from "../../runtime/keys.ts";
 import { interest } from "../../runtime/loop.ts";
 import type { Loop, Snapshot } from "../loop.ts";
 import { capacityPatchFor } from "./capacity.ts";
-import { statusOf } from "./status.ts";
+import { pausedStatusOf, statusOf } from "./status.ts";
 import { deploymentStep, inlinePatchFor, isStray } from "./step.ts";
 
 export const deploymentLoop: Loop = {
@@ -58,9 +58,11 @@ function due({ cluster, classes, deployments, sets, machines, now }: Snapshot): 
 
   return deployments
     .filter((deployment) => {
-      if (isPaused(deployment)) return false;
-      if (isDeleting(deployment) || !isHeld(deployment)) return true;
       const name = nameOf(deployment);
+      if (isReleased(deployment) || (isPaused(deployment) && isDeleting(deployment))) return false;
+      if (isPaused(deployment))
+        return differs(deployment, pausedStatusOf(deployment, setsOf.get(name) ?? [], machinesOf.get(name) ?? [], now));
+      if (isDeleting(deployment) || !isHeld(deployment)) return true;
       const reference = classRefOf(deployment);
       const found = classes.find((each) => nameOf(each) === reference.name);
       if (deployment.spec.template.spec.class && (!found || inlinePatchFor(deployment, found))) return true;

@@ -1,4 +1,7 @@
+import type { Machine } from "../../api/machine.ts";
 import type { MachineDeployment } from "../../api/machine-deployment.ts";
+import type { MachineSet } from "../../api/machine-set.ts";
+import { ANNOTATION } from "../../api/names.ts";
 import { overlapFinding } from "../../model/autoscaler.ts";
 import {
   conditionOf,
@@ -11,10 +14,11 @@ import {
 } from "../../model/conditions.ts";
 import { pinFindings } from "../../model/deployment/pin-status.ts";
 import type { DeploymentPlan, DeploymentView } from "../../model/deployment/plan.ts";
-import { imageOf, OVERDUE, ROLLED_OUT } from "../../model/deployment/revisions.ts";
+import { imageOf, OVERDUE, oldestFirst, ROLLED_OUT } from "../../model/deployment/revisions.ts";
 import { currentRevision } from "../../model/deployment/sets.ts";
 import { footprintOf } from "../../model/deployment/tally.ts";
-import { availabilityOf, countsOf, withCauses } from "../../model/fleet-status.ts";
+import { availabilityOf, countsOf, withBlocker, withCauses } from "../../model/fleet-status.ts";
+import { blockerAmong } from "../../model/machine/disruption.ts";
 import { availableAt } from "../../model/machine/facts.ts";
 import { controllerOf, isDeleting, isOwnedBy, nextOf, timeOf } from "../../model/objects.ts";
 import { limitsOf } from "../../model/policy.ts";
@@ -50,18 +54,20 @@ export function statusOf(view: DeploymentView, plan: DeploymentPlan): { status: 
     footprintOf,
   );
   const isFilled =
-    counts.availableReplicas >= spec.replicas && sum(plan.tallies, ({ members }) => members.length) === spec.replicas;
+    counts.availableReplicas >= spec.replicas && sum(plan.tallies, ({ own }) => own.members.length) === spec.replicas;
   const isComplete = isFilled && oldLeft === 0 && plan.isRolling && !plan.creation;
   const progress = progressOf(view, plan, numbers, { isComplete, hasOld: oldLeft > 0 });
   const upgrade = rolloutFindings(deployment.status.upgrade);
-  // Lack of capacity is nobody's to fix, so it never stalls a rollout, however overdue.
+  // Lack of capacity is nobody's to fix, nor is a budget or a hold, so they never stall a rollout, however overdue.
   const stalled =
     plan.problem ??
     upgrade.stalled ??
     ofSets("Stalled") ??
-    (progress.finding?.reason === OVERDUE && !launching ? progress.finding : undefined);
+    (progress.finding?.reason === OVERDUE && !launching && !isBlockedOnPurpose(machines)
+      ? progress.finding
+      : undefined);
 
-  const summary = availabilityOf(machines, counts.availableReplicas, spec.replicas);
+  const summary = withBlocker(availabilityOf(machines, counts.availableReplicas, spec.replicas), machines);
   const isMoving = plan.isRolling && oldLeft > 0 && spec.strategy.type !== "OnDelete";
   const isReady =
     isFilled && !isMoving && !plan.creation && plan.current !== undefined && !plan.problem && !upgrade.unready;
@@ -107,6 +113,44 @@ export function statusOf(view: DeploymentView, plan: DeploymentPlan): { status: 
   };
 }
 
+const isBlockedOnPurpose = (machines: Machine[]): boolean => /Budget|Hold/.test(blockerAmong(machines)?.reason ?? "");
+
+/** All that a deployment which is paused by annotation still does: it says what is true of its machines. */
+export function pausedStatusOf(
+  deployment: MachineDeployment,
+  sets: MachineSet[],
+  labelled: Machine[],
+  now: number,
+): Status {
+  const { spec, status } = deployment;
+  const own = oldestFirst(sets.filter((set) => isOwnedBy(set, deployment)));
+  const machines = labelled.filter((machine) => own.some((set) => isOwnedBy(machine, set)));
+  const newest = own.at(-1);
+  const counts = countsOf(machines, spec, now);
+  const updatedReplicas = machines.filter((each) => newest && isOwnedBy(each, newest) && !isDeleting(each)).length;
+
+  const paused = { reason: "Paused", message: `nothing is changed while it has the annotation ${ANNOTATION.paused}` };
+  const summary = `${availabilityOf(machines, counts.availableReplicas, spec.replicas)}; ${paused.message}`;
+  const isFilled = [counts.replicas, counts.availableReplicas].every((count) => count === spec.replicas);
+  const hasMinimum = counts.availableReplicas >= spec.replicas - limitsOf(deployment).unavailable;
+  const findings = [
+    finding("Ready", isFilled, isFilled ? "MachinesAvailable" : paused.reason, summary),
+    finding("Available", hasMinimum, hasMinimum ? "MinimumAvailable" : "TooFewAvailable"),
+    finding("Progressing", false, paused.reason, paused.message),
+  ];
+  const fresh = observed(deployment, findings, now).conditions ?? [];
+  const others = (status.conditions ?? []).filter(({ type }) => !findings.some((each) => each.type === type));
+  const unavailableReplicas = Math.max(0, spec.replicas - counts.availableReplicas);
+  return {
+    ...status,
+    ...counts,
+    updatedReplicas,
+    unavailableReplicas,
+    progressedAt: undefined,
+    conditions: [...fresh, ...others],
+  };
+}
+
 type Numbers = Pick<Status, "replicas" | "updatedReplicas" | "availableReplicas" | "revision">;
 
 /** A rollout lasts from a new revision until all its machines are available and the old ones are gone. */
@@ -128,7 +172,8 @@ function progressOf(
   if (isComplete || !(isNew || hasOld || before.progressedAt)) {
     return { finding: finding("Progressing", true, ROLLED_OUT, `revision ${numbers.revision} is rolled out`) };
   }
-  const message = `revision ${numbers.revision}: ${numbers.updatedReplicas} of ${spec.replicas} machines are updated, and ${numbers.availableReplicas} are available`;
+  const counts = `${numbers.updatedReplicas} of ${spec.replicas} machines are updated, and ${numbers.availableReplicas} are available`;
+  const message = withBlocker(`revision ${numbers.revision}: ${counts}`, machines);
   if (hasOld && spec.strategy.type === "OnDelete")
     return { finding: finding("Progressing", true, "WaitingForDeletions", message) };
 

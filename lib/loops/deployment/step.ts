@@ -2,7 +2,7 @@ import { findOutdatedCRDs, hasOlderCRD } from "../../actions/crds.ts";
 import { adopt, hold, release } from "../../actions/ownership.ts";
 import { recheck } from "../../actions/recheck.ts";
 import { announce, writeStatus } from "../../actions/status.ts";
-import { toClass, toLaunchOfSet, toSet } from "../../actions/wakes.ts";
+import { soon, toClass, toDisruption, toLaunchOfSet, toSet } from "../../actions/wakes.ts";
 import { Machines } from "../../api/machine.ts";
 import { type MachineClass, MachineClasses } from "../../api/machine-class.ts";
 import { type MachineDeployment, MachineDeployments } from "../../api/machine-deployment.ts";
@@ -16,6 +16,8 @@ import { type DeploymentPlan, type DeploymentView, planDeployment } from "../../
 import { ROLLED_OUT } from "../../model/deployment/revisions.ts";
 import { classRefOf, currentRevision, newSetFor, setPatchesFor } from "../../model/deployment/sets.ts";
 import { wantedIn } from "../../model/deployment/tally.ts";
+import { disruptionOf } from "../../model/machine/disruption.ts";
+import { isFallback } from "../../model/machine/facts.ts";
 import {
   annotationOf,
   controllerOf,
@@ -24,17 +26,19 @@ import {
   isOrphaning,
   isOwnedBy,
   isPaused,
+  isReleased,
   nameOf,
   referenceTo,
 } from "../../model/objects.ts";
 import { sum } from "../../primitives/lists.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import { capacityPatchFor } from "./capacity.ts";
-import { statusOf } from "./status.ts";
+import { pausedStatusOf, statusOf } from "./status.ts";
 
 export async function deploymentStep(step: Step, name: string): Promise<Outcome> {
   const read = await step.control.get(MachineDeployments, name);
-  if (!read || isPaused(read) || (isDeleting(read) && !isHeld(read))) return DONE;
+  if (!read || isReleased(read) || (isDeleting(read) && !isHeld(read))) return DONE;
+  if (isPaused(read)) return tellStatus(step, read);
   const deployment = await hold(step.control, MachineDeployments, read);
 
   // Owners are read before what they own, so whatever a status says has been done is seen.
@@ -63,13 +67,33 @@ export async function deploymentStep(step: Step, name: string): Promise<Outcome>
 
   const capacity = capacityPatchFor(view, plan);
   if (capacity) await step.control.patch(MachineDeployments, written, capacity);
+  if (mayDisrupt(view, plan)) step.wake(soon(toDisruption, plan.spec.replicas));
   return { at };
+}
+
+function mayDisrupt(
+  { deployment: { metadata, spec, status }, machines }: DeploymentView,
+  plan: DeploymentPlan,
+): boolean {
+  const isEdited = status.observedGeneration !== metadata.generation;
+  const hasOld = plan.isRolling && plan.tallies.some((tally) => tally !== plan.current && tally.want > 0);
+  return (
+    hasOld || machines.some(disruptionOf) || (isEdited && (spec.maxAge !== undefined || machines.some(isFallback)))
+  );
+}
+
+async function tellStatus(step: Step, deployment: MachineDeployment): Promise<Outcome> {
+  const labels = { [LABEL.deployment]: nameOf(deployment) };
+  const sets = await step.control.list(MachineSets, { labels });
+  const machines = await step.control.list(Machines, { labels });
+  await writeStatus(step, MachineDeployments, deployment, pausedStatusOf(deployment, sets, machines, step.now()));
+  return DONE;
 }
 
 /** Adds the reads that only some plans need: what the Nodes say now, the cluster's other sets, and the CRDs' age. */
 async function withWhatItNeeds(step: Step, view: DeploymentView, plan: DeploymentPlan): Promise<DeploymentView> {
   const { deployment, sets } = view;
-  const isSplit = plan.tallies.filter(({ members, want }) => members.length + want > 0).length > 1;
+  const isSplit = plan.tallies.filter(({ own, want }) => own.members.length + want > 0).length > 1;
   const shrinks = isSplit && plan.tallies.some(({ set, want }) => set && want < set.spec.replicas);
   const grows = wantedIn(plan.tallies) > sum(sets, ({ spec }) => spec.replicas);
   const startsRollout = sets.length > 0 && (plan.creation || currentRevision(plan) !== deployment.status.revision);

@@ -9,7 +9,8 @@ import { anyZone, emptiestZone, isRecent, type Need, type Offer, offersFor } fro
 import { preferredZoneOf } from "../../model/launch/preferred-zone.ts";
 import { isBound, zoneOf } from "../../model/machine/facts.ts";
 import { createdAt, isDeleting, isHeld, isPaused, nextOf, timeOf } from "../../model/objects.ts";
-import { censusOf, reasonOf } from "../../model/set/census.ts";
+import { membershipOf, reasonOf } from "../../model/set/members.ts";
+import { atSize } from "../../model/set/scale-down.ts";
 import { groupBy, some } from "../../primitives/lists.ts";
 
 /** A pool that was empty this shortly before a Machine was made is not asked again on its behalf. */
@@ -34,11 +35,11 @@ export function waitingOf(machines: Machine[], set: MachineSet | undefined, laun
   if (!set) return machines.filter(isFree).map((machine) => ({ machine, preferredOnly: false }));
   if (isDeleting(set)) return [];
 
-  const { keepers, trials } = censusOf(set, machines, 0);
+  const own = membershipOf(set, machines);
   const noSpotAt = timeOf(set.status.launch?.noSpotAt);
   return [
-    ...keepers.map((machine) => ({ machine, preferredOnly: false })),
-    ...trials
+    ...atSize(set, own, 0).staying.map((machine) => ({ machine, preferredOnly: false })),
+    ...own.successors
       .map(({ successor }) => ({ machine: successor, preferredOnly: reasonOf(successor) === "ReturnToSpot" }))
       .filter(({ machine, preferredOnly }) => !preferredOnly || noSpotAt < createdAt(machine)),
   ]
@@ -55,9 +56,9 @@ export function isBackingOff(status: LaunchStatus, waiting: Waiting[], now: numb
 /** How many machines each zone has or is about to get. One on its way out leaves its place to its successor. */
 export function populationOf(machines: Machine[], set: MachineSet | undefined, launches: MachineLaunch[]) {
   const planned = new Map(launches.flatMap((launch) => heldBy(launch).map(({ uid }) => [uid, launch.spec.zones?.[0]])));
-  const census = set && censusOf(set, machines, 0);
-  const outgoing = new Set(census?.trials.map(({ predecessor }) => predecessor));
-  const staying = [...(census?.keepers ?? []), ...(census?.trials ?? []).map(({ successor }) => successor)];
+  const own = set && membershipOf(set, machines);
+  const outgoing = new Set(own?.successors.map(({ predecessor }) => predecessor));
+  const staying = own ? [...atSize(set, own, 0).staying, ...own.successors.map(({ successor }) => successor)] : [];
   const zones = groupBy(
     staying.filter((machine) => !outgoing.has(machine)),
     (machine) => zoneOf(machine) ?? planned.get(machine.metadata.uid),

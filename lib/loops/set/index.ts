@@ -15,6 +15,7 @@ import type { Loop, Snapshot } from "../loop.ts";
 import { planSet } from "./plan.ts";
 import { statusOf } from "./status.ts";
 import { isStray, setStep, viewOf } from "./step.ts";
+import { isHalted } from "./view.ts";
 
 export const setLoop: Loop = {
   name: "set",
@@ -61,7 +62,7 @@ function due({ cluster, deployments, sets, machines, now }: Snapshot): Wake[] {
       const view = { ...viewOf(set, deployment, fleet, providers, now), allSets: sets };
       const plan = planSet(view);
       if (plan.create.length + plan.delete.length > 0 || differs(set, statusOf(view, plan))) return true;
-      const isBehind = !plan.isHalted && view.machines.some((machine) => templatePatchFor(set, machine));
+      const isBehind = !isHalted(view) && view.machines.some((machine) => templatePatchFor(set, machine));
       return isBehind || fleet.some((machine) => isStray(machine, set));
     })
     .map((set) => toSet(nameOf(set)));

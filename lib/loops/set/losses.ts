@@ -1,10 +1,11 @@
 import pMap from "p-map";
 import type { Machine } from "../../api/machine.ts";
 import { mustLeave } from "../../disruption/drain-plan.ts";
+import { heldUntil, holdOn } from "../../disruption/holds.ts";
 import { PARALLEL } from "../../kube/client.ts";
 import { type Pod, Pods } from "../../kube/kinds.ts";
-import { controllerOf, isFlagged, nameOf } from "../../model/objects.ts";
-import type { Losses } from "../../model/set/census.ts";
+import { controllerOf, nameOf } from "../../model/objects.ts";
+import type { Losses } from "../../model/set/scale-down.ts";
 import { withDeadline } from "../../primitives/clock.ts";
 import { sum } from "../../primitives/lists.ts";
 import { describe } from "../../primitives/log.ts";
@@ -14,13 +15,12 @@ import type { Step } from "../../runtime/step.ts";
 const MAX_NODES = 500;
 const READ_MS = 4000;
 
-const NOT_TO_BE_DISRUPTED = ["drover.io/do-not-disrupt", "karpenter.sh/do-not-disrupt"];
 /** More than a Node has pods. */
 const IRREPLACEABLE = 1000;
 
-function lossOf(pod: Pod): number {
+function lossOf(pod: Pod, now: number): number {
   if (!mustLeave(pod)) return 0;
-  return !controllerOf(pod) || NOT_TO_BE_DISRUPTED.some((key) => isFlagged(pod, key)) ? IRREPLACEABLE : 1;
+  return !controllerOf(pod) || heldUntil(pod) > now ? IRREPLACEABLE : 1;
 }
 
 /** What losing each of these machines would cost, for as many as can be read in time. */
@@ -29,7 +29,8 @@ export async function readLosses(step: Step, machines: Machine[]): Promise<Losse
   async function read(machine: Machine): Promise<void> {
     const node = machine.status.nodeRef?.name;
     const pods = node ? await step.workload.list(Pods, { fields: { "spec.nodeName": node }, cached: true }) : [];
-    losses.set(nameOf(machine), sum(pods, lossOf));
+    const own = holdOn(machine) ? IRREPLACEABLE : 0;
+    losses.set(nameOf(machine), own + sum(pods, (pod) => lossOf(pod, step.now())));
   }
   await withDeadline(step.host.clock, READ_MS, (signal) =>
     pMap(machines.slice(0, MAX_NODES), read, { ...PARALLEL, signal }),

@@ -1,24 +1,54 @@
 import { amountOf } from "../../api/common.ts";
 import type { Machine } from "../../api/machine.ts";
-import type { MachineSet } from "../../api/machine-set.ts";
 import { conditionOf, type Explanation } from "../../model/conditions.ts";
 import { hasFailedToJoin, hasJoined, isDoomed, isSuspect, isUnhealthy, launchedAt } from "../../model/machine/facts.ts";
 import { isDeleting, isPaused, nameOf, timeOf } from "../../model/objects.ts";
-import { type Census, predecessorNameOf, reasonOf } from "../../model/set/census.ts";
+import type { JoinFailures } from "../../model/set/backoff.ts";
+import { joinRetryAt } from "../../model/set/backoff.ts";
+import type { Membership } from "../../model/set/members.ts";
+import { predecessorNameOf, reasonOf, replacedIn } from "../../model/set/members.ts";
 import { iso } from "../../primitives/clock.ts";
-import { fleetSizeOf, policyOf, type SetView } from "./view.ts";
-
-type JoinFailures = MachineSet["status"]["joinFailures"];
+import type { Changes } from "./changes.ts";
+import { inPlaceOf } from "./changes.ts";
+import { fleetSizeOf, isHalted, mayCreate, policyOf, type SetView } from "./view.ts";
 
 const FORGET_JOIN_FAILURES_MS = 3_600_000;
 
+export interface Repairs extends Changes {
+  joinFailures: JoinFailures;
+  blocked?: Explanation;
+}
+
+/** Replaces the machines that never joined, and the unhealthy ones as far as `remediation` allows. */
+export function planRepairs(view: SetView, own: Membership, staying: Machine[]): Repairs {
+  const successors = own.successors.map(({ successor }) => successor);
+  const joins = planJoinFailures(view, isHalted(view) ? [] : [...staying, ...successors]);
+  const { repair, blocked } = isHalted(view) || !mayCreate(view) ? { repair: [] } : unhealthyOf(view, own, staying);
+  const replaced = replacedIn(own);
+  // An old set leaves the place of one that never joined to the new template, which may be the cure.
+  const unjoined = view.set.spec.shrinking ? [] : joins.replace.filter((machine) => !successors.includes(machine));
+  return {
+    create: [
+      ...unjoined.map((machine) => inPlaceOf(machine, "JoinFailed")),
+      ...repair.filter((machine) => !replaced.has(nameOf(machine))).map((machine) => inPlaceOf(machine, "Unhealthy")),
+    ],
+    delete: [
+      ...joins.replace.map((machine) => ({ machine, reason: "JoinFailed" })),
+      ...repair.map((machine) => ({ machine, reason: "Unhealthy" })),
+    ],
+    joinFailures: joins.failures,
+    blocked,
+    at: view.machines.some(hasFailedToJoin) ? joinRetryAt(joins.failures) : undefined,
+  };
+}
+
 /** The unhealthy machines of this set that may be replaced now, and why the others may not. */
-export function planRepairs(view: SetView, census: Census): { repair: Machine[]; blocked?: Explanation } {
+function unhealthyOf(view: SetView, own: Membership, staying: Machine[]): { repair: Machine[]; blocked?: Explanation } {
   const { remediation } = policyOf(view);
   const maxUnhealthy = amountOf(remediation.maxUnhealthy, fleetSizeOf(view), Math.ceil);
   const maxInFlight = amountOf(remediation.maxInFlight, fleetSizeOf(view), Math.ceil);
   const everyone = [...view.machines, ...view.siblings];
-  const leaving = new Set([...census.leaving, ...view.siblings.filter(isDeleting)].map(nameOf));
+  const leaving = new Set([...own.leaving, ...view.siblings.filter(isDeleting)].map(nameOf));
 
   // A repair lasts until the new machine has joined and the old one is gone.
   const repairs = everyone.filter((machine) => reasonOf(machine) === "Unhealthy" && !leaving.has(nameOf(machine)));
@@ -27,7 +57,7 @@ export function planRepairs(view: SetView, census: Census): { repair: Machine[];
     ...repairs
       .filter((machine) => !hasJoined(machine) || present.has(predecessorNameOf(machine) ?? ""))
       .map(predecessorNameOf),
-    ...census.reserved.filter(({ reason }) => reason === "Unhealthy").map(({ replaces }) => replaces),
+    ...own.reserved.filter(({ reason }) => reason === "Unhealthy").map(({ replaces }) => replaces),
   ];
 
   const unhealthy = everyone.filter(
@@ -38,15 +68,15 @@ export function planRepairs(view: SetView, census: Census): { repair: Machine[];
   const queue = unhealthy
     .filter((machine) => isSuspect(machine) && !isPaused(machine) && !inFlight.includes(nameOf(machine)))
     .sort((a, b) => since(a) - since(b) || (nameOf(a) < nameOf(b) ? -1 : 1));
-  const keepers = new Set(census.keepers);
-  if (!queue.some((machine) => keepers.has(machine))) return { repair: [] };
+  const ours = new Set(staying);
+  if (!queue.some((machine) => ours.has(machine))) return { repair: [] };
 
   // A surge makes more machines than replicas, and a limit of 100% must hold none of them back.
   if (Math.min(unhealthy.length, fleetSizeOf(view)) > maxUnhealthy) {
     const message = `${unhealthy.length} machines are unhealthy and maxUnhealthy is ${maxUnhealthy}, so none is replaced on suspicion`;
     return { repair: [], blocked: { reason: "TooManyUnhealthy", message } };
   }
-  const repair = queue.slice(0, Math.max(0, maxInFlight - inFlight.length)).filter((machine) => keepers.has(machine));
+  const repair = queue.slice(0, Math.max(0, maxInFlight - inFlight.length)).filter((machine) => ours.has(machine));
   if (repair.length > 0) return { repair };
   return {
     repair,
@@ -54,15 +84,11 @@ export function planRepairs(view: SetView, census: Census): { repair: Machine[];
   };
 }
 
-/** When machines that failed to join may next be replaced: 30 s after the first round, doubling to 30 minutes. */
-export const joinRetryAt = (failures: JoinFailures): number =>
-  failures ? timeOf(failures.at) + Math.min(30_000 * 2 ** (failures.count - 1), 1_800_000) : 0;
-
 /**
  * Which of the machines that failed to join are replaced now. Those launched before the last round belong to it, and
  * need not wait. Nothing runs on them, so they need no budget.
  */
-export function planJoinFailures(
+function planJoinFailures(
   { set, machines, now }: SetView,
   candidates: Machine[],
 ): { replace: Machine[]; failures: JoinFailures } {

@@ -3,21 +3,20 @@ import { hasOlderCRD } from "../../actions/crds.ts";
 import { adopt, hold, readOwner, release } from "../../actions/ownership.ts";
 import { recheck } from "../../actions/recheck.ts";
 import { announce, writeStatus } from "../../actions/status.ts";
-import { soon, toLaunchOfSet, toMachine, toOwnerOf, toSet } from "../../actions/wakes.ts";
+import { soon, toDisruption, toLaunchOfSet, toMachine, toOwnerOf, toSet } from "../../actions/wakes.ts";
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { type MachineSet, MachineSets, type Reservation } from "../../api/machine-set.ts";
-import { ANNOTATION, LABEL } from "../../api/names.ts";
+import { LABEL } from "../../api/names.ts";
 import { PARALLEL } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { isAutoscaled, looksReset } from "../../model/autoscaler.ts";
 import { finding, observed, stalledBy } from "../../model/conditions.ts";
 import { countsOf } from "../../model/fleet-status.ts";
-import { hasJoined, isBound, isDoomed, isMarked } from "../../model/machine/facts.ts";
+import { hasJoined, isAdvised, isBound, isDoomed, isMarked } from "../../model/machine/facts.ts";
 import {
   controllerOf,
   isDeleting,
-  isFlagged,
   isHeld,
   isOrphaning,
   isOwnedBy,
@@ -28,14 +27,17 @@ import {
   ownerOf,
   referenceTo,
 } from "../../model/objects.ts";
+import { newMachineName } from "../../model/set/members.ts";
 import { machineFor, templatePatchFor } from "../../model/set/template.ts";
 import { some } from "../../primitives/lists.ts";
 import { randomHex } from "../../runtime/effects.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import { readLosses } from "./losses.ts";
 import { CHUNK, planSet, type SetPlan } from "./plan.ts";
+import { leavingAfter, lineageOf } from "./record.ts";
 import { statusOf } from "./status.ts";
 import type { SetView } from "./view.ts";
+import { isHalted } from "./view.ts";
 
 export async function setStep(step: Step, name: string): Promise<Outcome> {
   const read = await step.control.get(MachineSets, name);
@@ -45,10 +47,10 @@ export async function setStep(step: Step, name: string): Promise<Outcome> {
   let view = await observe(step, set);
   if (isDeleting(set)) return isPaused(set) ? DONE : dissolve(step, view);
   let plan = planSet(view);
-  if (plan.delete.some((machine) => isBound(machine) && !isDoomed(machine))) {
+  if (plan.delete.some(({ machine }) => isBound(machine) && !isDoomed(machine))) {
     const [fresh, losses] = await Promise.all([
       recheck(step, [...view.machines, ...view.siblings]),
-      hasAChoice(set, plan) ? readLosses(step, plan.census.members) : undefined,
+      hasAChoice(set, plan) ? readLosses(step, plan.own.members) : undefined,
     ]);
     view = {
       ...view,
@@ -61,17 +63,17 @@ export async function setStep(step: Step, name: string): Promise<Outcome> {
   }
 
   const hasActed = await act(step, view, plan);
-  if (!plan.isHalted) await followTemplate(step, view, plan);
-  const isFull = plan.create.length + plan.census.reserved.length >= CHUNK;
+  if (!isHalted(view)) await followTemplate(step, view, plan);
+  const isFull = plan.create.length + plan.own.reserved.length >= CHUNK;
   if (hasActed) step.wake(isFull ? toSet(name) : soon(toSet(name), set.spec.replicas));
+  if (plan.own.successors.length > 0 || plan.own.members.some(isAdvised))
+    step.wake(soon(toDisruption, set.spec.replicas));
   return { at: plan.at };
 }
 
-/** A rollout takes all of an old set's machines in the end. */
-const hasAChoice = (set: MachineSet, { census }: SetPlan): boolean =>
-  !isFlagged(set, ANNOTATION.superseded) &&
-  census.keepers.length > 0 &&
-  census.surplus.some((machine) => hasJoined(machine) && !isMarked(machine));
+const hasAChoice = (set: MachineSet, plan: SetPlan): boolean =>
+  set.spec.replicas > 0 &&
+  plan.delete.some(({ machine, reason }) => reason === "ScaleDown" && hasJoined(machine) && !isMarked(machine));
 
 /** The set is read before its Machines, so whatever its status says has been done is among them. */
 async function observe(step: Step, set: MachineSet): Promise<SetView> {
@@ -124,22 +126,27 @@ export const isStray = (machine: Machine, set: MachineSet): boolean =>
  */
 async function act(step: Step, view: SetView, plan: SetPlan): Promise<boolean> {
   const { set } = view;
-  const prefix = nameOf(set)
-    .slice(0, 54)
-    .replace(/[.-]+$/, "");
   const creating: Reservation[] = [
-    ...plan.census.reserved,
-    ...plan.create.map((creation) => ({ name: `${prefix}-${randomHex(step.host, 4)}`, ...creation })),
+    ...plan.own.reserved,
+    ...plan.create.map((creation) => ({ name: newMachineName(set, randomHex(step.host, 4)), ...creation })),
   ];
-  const deleting = [...plan.census.leaving.filter((machine) => !isDeleting(machine)), ...plan.delete];
+  const deleting = [
+    ...plan.own.leaving.filter((machine) => !isDeleting(machine)),
+    ...plan.delete.map(({ machine }) => machine),
+  ];
   const record = { creating: some(creating), deleting: some(deleting.map(({ metadata }) => metadata.uid)) };
-  const written = await writeStatus(step, MachineSets, set, { ...statusOf(view, plan), ...record });
+  const written = await writeStatus(step, MachineSets, set, {
+    ...statusOf(view, plan),
+    ...record,
+    leaving: leavingAfter(view, creating, plan.delete),
+  });
   if (written !== set) step.wake(...toOwnerOf(set).map((wake) => soon(wake, view.deployment?.spec.replicas)));
   // The step that made these may have died before it woke their launch.
   const recorded = new Set(set.status.creating?.map(({ name }) => name));
   if (view.machines.some((each) => recorded.has(nameOf(each)) && !isBound(each))) step.wake(toLaunchOfSet(set));
   if (creating.length + deleting.length === 0) return false;
 
+  const lineage = lineageOf(view);
   // Growth comes last, since it is what can wait if the step runs out of time.
   const [replacing, growing] = [
     creating.filter(({ replaces }) => replaces),
@@ -149,12 +156,12 @@ async function act(step: Step, view: SetView, plan: SetPlan): Promise<boolean> {
   if (growing.length > 0 || (replacing.length > 0 && deleting.length > 0)) step.wake(toLaunchOfSet(set));
   if (replacing.length > 0) {
     // Those that were made are launched even if another could not be.
-    await pMap(replacing, (reservation) => create(step, view, reservation), PARALLEL).finally(() =>
-      step.wakeNow(toLaunchOfSet(set)),
+    await pMap(replacing, (reservation) => create(step, view, reservation, lineage(reservation)), PARALLEL).finally(
+      () => step.wakeNow(toLaunchOfSet(set)),
     );
   }
   await pMap(deleting, (machine) => remove(step, machine), PARALLEL);
-  await pMap(growing, (reservation) => create(step, view, reservation), PARALLEL);
+  await pMap(growing, (reservation) => create(step, view, reservation, lineage(reservation)), PARALLEL);
   // On a conflict the record stays, and the next step finds it done.
   await step.control.patchStatus(MachineSets, written, { creating: null, deleting: null }).catch((error: unknown) => {
     if (!hasStatus(error, 409)) throw error;
@@ -162,8 +169,13 @@ async function act(step: Step, view: SetView, plan: SetPlan): Promise<boolean> {
   return true;
 }
 
-async function create(step: Step, { set, machines }: SetView, reservation: Reservation): Promise<void> {
-  const created = await step.control.create(Machines, machineFor(set, reservation));
+async function create(
+  step: Step,
+  { set, machines }: SetView,
+  reservation: Reservation,
+  lineage: Record<string, string>,
+): Promise<void> {
+  const created = await step.control.create(Machines, machineFor(set, reservation, lineage));
   const predecessor =
     created && reservation.replaces && machines.find((machine) => nameOf(machine) === reservation.replaces);
   if (!predecessor || !reservation.reason) return;
@@ -185,7 +197,7 @@ async function remove(step: Step, machine: Machine): Promise<void> {
 }
 
 async function followTemplate(step: Step, { set, machines }: SetView, plan: SetPlan): Promise<void> {
-  const going = new Set(plan.delete);
+  const going = new Set(plan.delete.map(({ machine }) => machine));
   const patches = machines.flatMap((machine) => {
     const patch = going.has(machine) ? undefined : templatePatchFor(set, machine);
     return patch ? [{ machine, patch }] : [];

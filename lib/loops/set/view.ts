@@ -1,9 +1,13 @@
-import { type CarePolicy, carePolicy } from "../../api/fleet.ts";
+import type { CarePolicy } from "../../api/fleet.ts";
 import type { Machine } from "../../api/machine.ts";
+import { providerOf } from "../../api/machine.ts";
 import type { MachineDeployment } from "../../api/machine-deployment.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
 import type { MachineSet } from "../../api/machine-set.ts";
 import { isHeldAtSize } from "../../model/autoscaler.ts";
-import type { Losses } from "../../model/set/census.ts";
+import { isDeleting, isPaused, ownerOf } from "../../model/objects.ts";
+import { DEFAULT_POLICY } from "../../model/policy.ts";
+import type { Losses } from "../../model/set/scale-down.ts";
 
 export interface SetView {
   set: MachineSet;
@@ -22,11 +26,20 @@ export interface SetView {
   now: number;
 }
 
-const DEFAULT_POLICY = carePolicy.parse({});
-
 export const policyOf = ({ deployment }: SetView): CarePolicy => deployment?.spec ?? DEFAULT_POLICY;
 
 /** The number that percentages are of. */
 export const fleetSizeOf = ({ deployment, set }: SetView): number =>
   (deployment && isHeldAtSize(deployment) ? deployment.status.scaledTo : undefined) ??
   (deployment ?? set).spec.replicas;
+
+/** A set whose deployment is going must not make machines that nobody will want. */
+const isAbandoned = ({ set, deployment }: SetView): boolean =>
+  ownerOf(set, MachineDeployments) !== undefined && (!deployment || isDeleting(deployment));
+
+/** Nothing but interruptions is handled. */
+export const isHalted = (view: SetView): boolean =>
+  isPaused(view.set) || (view.deployment !== undefined && isPaused(view.deployment)) || isAbandoned(view);
+
+export const mayCreate = (view: SetView): boolean =>
+  !isAbandoned(view) && view.providers.includes(providerOf(view.set.spec.template.spec));

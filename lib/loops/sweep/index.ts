@@ -1,4 +1,5 @@
 import { readControlPlane } from "../../actions/control-plane.ts";
+import { readingPolicy, readPolicy } from "../../actions/disruption-policy.ts";
 import { readHeartbeat, writeHeartbeat } from "../../actions/heartbeat.ts";
 import { heldSecrets } from "../../actions/lookups.ts";
 import type { Cluster } from "../../api/cluster.ts";
@@ -24,6 +25,7 @@ export function sweepLoop(loopsOf: (cluster: Cluster) => Loop[]): Loop {
     permissions: [
       ...LISTED.map((kind): Permission => ({ scope: "namespace", kind, verbs: ["list"] })),
       { scope: "namespace", kind: ControlPlaneMachineSets, verbs: ["get"] },
+      readingPolicy,
       { scope: "namespace", kind: Leases, verbs: ["get", "create", "patch"] },
       { scope: "namespace", kind: Events, verbs: ["create"] },
       { scope: "workload", kind: Nodes, verbs: ["list"] },
@@ -35,20 +37,23 @@ export function sweepLoop(loopsOf: (cluster: Cluster) => Loop[]): Loop {
       const servers = await serversOf(step);
       for (const server of servers) step.host.reidentify(server);
       const classes = await control.list(MachineClasses);
-      const [heartbeat, deployments, sets, controlPlane, launches, machines, secrets, [nodes]] = await Promise.all([
-        readHeartbeat(step),
-        control.list(MachineDeployments),
-        control.list(MachineSets),
-        readControlPlane(step),
-        control.list(MachineLaunches),
-        control.list(Machines),
-        heldSecrets(step),
-        // A hub must be able to launch the machines of a cluster that does not answer, since it may have none.
-        Promise.allSettled([step.workload.list(Nodes)]),
-      ]);
+      const [heartbeat, deployments, sets, controlPlane, policy, launches, machines, secrets, [nodes]] =
+        await Promise.all([
+          readHeartbeat(step),
+          control.list(MachineDeployments),
+          control.list(MachineSets),
+          readControlPlane(step),
+          readPolicy(step),
+          control.list(MachineLaunches),
+          control.list(Machines),
+          heldSecrets(step),
+          // A hub must be able to launch the machines of a cluster that does not answer, since it may have none.
+          Promise.allSettled([step.workload.list(Nodes)]),
+        ]);
       const snapshot: Snapshot = {
         ...heartbeat,
         ...{ cluster, classes, deployments, sets, controlPlane, launches, machines, secrets },
+        policy: policy === "Forbidden" ? undefined : policy,
         nodes: nodes.status === "fulfilled" ? nodes.value : undefined,
         now: step.now(),
       };

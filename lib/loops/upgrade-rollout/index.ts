@@ -9,12 +9,12 @@ import { LABEL } from "../../api/names.ts";
 import { stateOf } from "../../model/class/snapshot.ts";
 import { classRefOf } from "../../model/deployment/sets.ts";
 import { isDeleting, isPaused, labelOf, nameOf } from "../../model/objects.ts";
+import { planDeploymentUpgrade } from "../../model/upgrade/deployment.ts";
 import { assignmentOf, ownRequestOf } from "../../model/upgrade/facts.ts";
 import type { Wake } from "../../runtime/keys.ts";
 import { interest } from "../../runtime/loop.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import type { Loop, Snapshot } from "../loop.ts";
-import { planDeploymentUpgrade } from "./view.ts";
 
 const toRollout = (name: string): Wake => ({ loop: "upgrade-rollout", name });
 

@@ -8,12 +8,22 @@ import { scaleDownHold } from "../autoscaler.ts";
 import type { ClassState } from "../class/snapshot.ts";
 import type { Explanation } from "../conditions.ts";
 import { unknownProvider } from "../fleet-status.ts";
+import { isBesideSurge } from "../machine/disruption.ts";
 import { hasJoined } from "../machine/facts.ts";
 import { controllerOf, isDeleting, isOwnedBy, nameOf } from "../objects.ts";
 import { limitsOf, maintenanceAt } from "../policy.ts";
 import { type Pin, pinOf } from "./pin.ts";
 import { matchingSet, newSetName, oldestFirst, templateHashOf } from "./revisions.ts";
-import { isEmptying, markedToRemove, onDelete, recreate, rollingUpdate, scaleOnly, shedMarked } from "./strategies.ts";
+import {
+  followDeletions,
+  isEmptying,
+  markedToRemove,
+  onDelete,
+  recreate,
+  rollingUpdate,
+  scaleOnly,
+  shedMarked,
+} from "./strategies.ts";
 import { footprintOf, type Tally, tallyOf, wantedIn } from "./tally.ts";
 
 export interface DeploymentView {
@@ -66,6 +76,7 @@ export function planDeployment(view: DeploymentView): DeploymentPlan {
   const tally = (set?: MachineSet): Tally =>
     tallyOf(set, machinesOf.get(set?.metadata.uid ?? "") ?? [], spec.minReadySeconds, now);
   const existing = sets.map(tally);
+  for (const each of existing) followDeletions(each);
 
   const hash = snapshot && templateHashOf(spec.template, snapshot);
   const image = classProblem ? undefined : snapshot?.resolved.image?.id;
@@ -87,7 +98,7 @@ export function planDeployment(view: DeploymentView): DeploymentPlan {
         message: `no rollout starts under older CRDs (${view.outdatedCRDs.join(", ")}); apply the output of \`drover manifests\``,
       }
     : undefined;
-  const disturbs = spec.strategy.type !== "OnDelete" && olds.some(({ members }) => members.some(hasJoined));
+  const disturbs = spec.strategy.type !== "OnDelete" && olds.some(({ own }) => own.members.some(hasJoined));
   const held =
     !isRollout || !current
       ? undefined
@@ -97,12 +108,16 @@ export function planDeployment(view: DeploymentView): DeploymentPlan {
 
   const scalingDown = markedToRemove(existing, status.scalingDown ?? [], scaledTo - spec.replicas);
   const before = wantedIn(existing);
-  const { surge, unavailable } = limitsOf({ ...deployment, spec });
+  const { replicas } = spec;
+  const limits = limitsOf({ ...deployment, spec });
+  const waiting = sum(existing, ({ own }) => own.members.filter(isBesideSurge).length);
+  const scaledDownBy = Math.max(0, scaledTo - replicas);
   // The marked go first and alone: a set that shrank for one must not grow again before it has acted.
   if (scalingDown.length > 0) shedMarked(existing, scalingDown);
-  else if (isRolling) STRATEGIES[spec.strategy.type]({ olds, current, replicas: spec.replicas, surge, unavailable });
+  else if (isRolling)
+    STRATEGIES[spec.strategy.type]({ olds, current, replicas, ...limits, held: waiting, scaledDownBy });
   else if (spec.strategy.type !== "Recreate" || !isEmptying(existing))
-    scaleOnly(existing, spec.replicas, spec.strategy.type === "RollingUpdate" ? surge : 0);
+    scaleOnly(existing, replicas, spec.strategy.type === "RollingUpdate" ? limits.surge + waiting : 0);
 
   const total = sum(view.allSets ?? [], (set) => (isOwnedBy(set, deployment) ? 0 : set.spec.replicas)) + spec.replicas;
   const isTooMany = total > MAX_REPLICAS && spec.replicas > before;

@@ -8,6 +8,7 @@ import { annotationOf, nameOf, referenceTo } from "../objects.ts";
 import { treatmentOf } from "../set/template.ts";
 import { recordFor } from "./pin.ts";
 import type { DeploymentPlan, DeploymentView } from "./plan.ts";
+import { predecessorsFor } from "./predecessors.ts";
 import { revisionOf, templateHashOf } from "./revisions.ts";
 import type { Tally } from "./tally.ts";
 
@@ -72,12 +73,15 @@ export function setPatchesFor(view: DeploymentView, plan: DeploymentPlan): SetPa
       if (!set) return [];
       const isCurrent = tally === plan.current;
       const isOld = plan.isRolling && !isCurrent && want > 0;
-      const shrinking = isOld && view.deployment.spec.strategy.type === "OnDelete";
+      const shrinking = isOld && (tally.shrinks ?? set.spec.shrinking);
+      const isRolled = plan.isRolling && view.deployment.spec.strategy.type !== "OnDelete";
+      const olds = plan.tallies.filter((each) => each !== tally);
       const annotations = {
         ...set.metadata.annotations,
         ...(isCurrent && plan.isRolling && revisionAnnotations(plan)),
         // A set and its deployment may reach for the same surge at once. With this write, the later one conflicts.
-        [ANNOTATION.superseded]: isOld && !shrinking ? "true" : undefined,
+        [ANNOTATION.superseded]: isOld && isRolled ? "true" : undefined,
+        [ANNOTATION.replacing]: isCurrent && isRolled ? predecessorsFor(tally, olds, plan.spec.replicas) : undefined,
         [ANNOTATION.rolledBackFrom]: recordFor(set, plan.pin),
       };
       const spec = {

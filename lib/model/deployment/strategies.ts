@@ -1,8 +1,12 @@
 import type { Machine } from "../../api/machine.ts";
+import { ANNOTATION } from "../../api/names.ts";
 import { sum } from "../../primitives/lists.ts";
 import { hasJoined } from "../machine/facts.ts";
-import { isDeleting, nameOf } from "../objects.ts";
-import { MARKED, predecessorNameOf } from "../set/census.ts";
+import { isDeleting, isFlagged, nameOf } from "../objects.ts";
+import type { Membership } from "../set/members.ts";
+import { replacedIn } from "../set/members.ts";
+import { MARKED } from "../set/scale-down.ts";
+import { placesFor } from "./predecessors.ts";
 import { availableIn, drainingIn, footprintOf, isShed, nextToGo, shedCount, type Tally, wantedIn } from "./tally.ts";
 
 // Each strategy adjusts the `want` of the tallies that it is given. Old sets come oldest first.
@@ -13,11 +17,18 @@ export interface Fleet {
   replicas: number;
   surge: number;
   unavailable: number;
+  /** How many machines wait for a pod, and are not held against the surge. */
+  held: number;
+  /** By how much `replicas` has just been lowered. */
+  scaledDownBy: number;
 }
 
-const serves = (tally: Tally): boolean => tally.members.some(hasJoined);
+const serves = (tally: Tally): boolean => tally.own.members.some(hasJoined);
 
-export function rollingUpdate({ olds, current, replicas, surge, unavailable }: Fleet): void {
+/** Grows the current set into the places that old machines give up. Which of them go, and when, is not decided here. */
+export function rollingUpdate(fleet: Fleet): void {
+  const { olds, current, replicas, surge, held } = fleet;
+  const before = current.want;
   current.want = Math.min(current.want, replicas);
   if (olds.every((old) => footprintOf(old) === 0)) {
     current.want = replicas;
@@ -26,13 +37,33 @@ export function rollingUpdate({ olds, current, replicas, surge, unavailable }: F
 
   // Until one new machine is available, the old ones are all there is. Without a surge there is no other way to try.
   const isProven = surge === 0 || availableIn(current) > 0;
-  const floor = replicas - (isProven ? unavailable : 0);
-  let available = sum([...olds, current], availableIn);
+  shedOld(fleet, replicas - (isProven ? fleet.unavailable : 0), fleet.scaledDownBy - (before - current.want));
+
+  // After a scale-down, new machines that do not serve yet give way to the limit.
+  const ceiling = replicas + surge + held;
+  for (let next = nextToGo(current); next && wantedIn([...olds, current]) > ceiling; next = nextToGo(current)) {
+    if (next !== "Vacancy" && hasJoined(next)) break;
+    current.want--;
+  }
+
+  const room = (): number => ceiling - sum([...olds, current], footprintOf);
+  const short = replicas - wantedIn(olds) - sum(olds, ({ successors }) => successors);
+  const fallback = isProven ? undefined : olds.findLast((old) => availableIn(old) > 0);
+  if (fallback) fallback.want += Math.max(0, Math.min(short, room()));
+  for (const old of olds) old.shrinks = isProven || short < 0;
+  current.want += Math.max(0, Math.min(Math.min(replicas, placesFor(olds, replicas)) - current.want, room()));
+}
+
+/** Removes from the old sets what never joined, and of the rest only what a scale-down takes. */
+function shedOld({ olds, current, replicas, surge, held }: Fleet, floor: number, scaledDownBy: number): void {
   const newAvailable = availableIn(current);
+  let available = sum(olds, availableIn) + newAvailable;
+  const most = Math.min(wantedIn(olds) - Math.max(0, scaledDownBy), replicas + (replicas > 0 ? surge + held : 0));
 
   function mayGo(old: Tally, next: Machine | "Vacancy"): boolean {
-    if (next !== "Vacancy" && old.isAvailable(next)) return available > floor;
     if (!serves(old)) return true;
+    if (next !== "Vacancy" && hasJoined(next) && wantedIn(olds) <= most) return false;
+    if (next !== "Vacancy" && old.isAvailable(next)) return available > floor;
     // One that is down may come back, so it goes only as a new one takes its place.
     return wantedIn(olds) + newAvailable > floor;
   }
@@ -46,18 +77,18 @@ export function rollingUpdate({ olds, current, replicas, surge, unavailable }: F
       }
     }
   }
+}
 
-  // After a scale-down, new machines that do not serve yet give way to the limit.
-  const isOver = (): boolean => wantedIn([...olds, current]) > replicas + surge;
-  for (let next = nextToGo(current); next && isOver(); next = nextToGo(current)) {
-    if (next !== "Vacancy" && current.isAvailable(next)) break;
-    current.want--;
-  }
+/** An old set gives up the place of each machine that a rollout has deleted. A lost one's it refills by itself. */
+export function followDeletions(tally: Tally): void {
+  const { set, own } = tally;
+  if (!set?.spec.shrinking || !isFlagged(set, ANNOTATION.superseded)) return;
+  tally.want = Math.min(tally.want, own.size + unreplaced(own, own.lost));
+}
 
-  const room = (): number => replicas + surge - sum([...olds, current], footprintOf);
-  const fallback = isProven ? undefined : olds.findLast((old) => availableIn(old) > 0);
-  if (fallback) fallback.want += Math.max(0, Math.min(replicas - wantedIn(olds), room()));
-  current.want += Math.max(0, Math.min(replicas - current.want, room()));
+function unreplaced(own: Membership, machines: Machine[]): number {
+  const replaced = replacedIn(own);
+  return machines.filter((machine) => !replaced.has(nameOf(machine))).length;
 }
 
 /** Under Recreate, the old machines have been told to go and some have not gone. Nothing may start until they have. */
@@ -65,25 +96,23 @@ export const isEmptying = (tallies: Tally[]): boolean =>
   wantedIn(tallies) === 0 && tallies.slice(0, -1).some((tally) => footprintOf(tally) > 0);
 
 export function recreate({ olds, current, replicas }: Fleet): void {
-  const areGone = olds.every(
-    (old) => footprintOf(old) === 0 && !old.census?.leaving.length && !old.census?.lost.length,
-  );
-  for (const old of olds) old.want = 0;
+  const areGone = olds.every((old) => footprintOf(old) + old.own.leaving.length + old.own.lost.length === 0);
+  for (const old of olds) {
+    old.want = Math.min(old.want, replicas, old.own.members.filter(hasJoined).length);
+    old.shrinks = true;
+  }
   current.want = areGone ? replicas : Math.min(current.want, replicas);
 }
 
 export function onDelete({ olds, current, replicas }: Fleet): void {
   for (const old of olds) {
-    const { census } = old;
+    const { own } = old;
+    old.shrinks = true;
     // Until the set knows that it is shrinking, it refills by itself.
-    if (!census || !old.set?.spec.shrinking) continue;
-    const succeeded = new Set([
-      ...census.members.map(predecessorNameOf),
-      ...census.reserved.map(({ replaces }) => replaces),
-    ]);
+    if (!old.set?.spec.shrinking) continue;
     // A deletion that is only on record has yet to free its place.
-    const going = [...census.lost, ...census.leaving.filter((machine) => !isDeleting(machine))];
-    old.want = Math.min(old.want, census.size + going.filter((machine) => !succeeded.has(nameOf(machine))).length);
+    const going = [...own.lost, ...own.leaving.filter((machine) => !isDeleting(machine))];
+    old.want = Math.min(old.want, own.size + unreplaced(own, going));
   }
   trimTo(replicas, [...olds, current]);
   current.want = Math.max(current.want, replicas - wantedIn(olds));
@@ -108,9 +137,9 @@ function trimTo(total: number, tallies: Tally[]): void {
     const [cheapest] = tallies
       .flatMap((tally) => {
         const next = nextToGo(tally);
-        return next ? [{ tally, worth: next === "Vacancy" ? -1 : tally.worthOf(next) }] : [];
+        return next ? [{ tally, rank: next === "Vacancy" ? -1 : tally.rankOf(next) }] : [];
       })
-      .sort((a, b) => a.worth - b.worth);
+      .sort((a, b) => a.rank - b.rank);
     if (!cheapest) return;
     cheapest.tally.want--;
   }
@@ -121,8 +150,8 @@ function trimTo(total: number, tallies: Tally[]): void {
  * it. Gives the names that a scale-down by `by` adds to those still outstanding.
  */
 export function markedToRemove(tallies: Tally[], outstanding: string[], by: number): string[] {
-  const marked = tallies.flatMap(({ queue, worthOf }) =>
-    queue.filter((machine) => worthOf(machine) === MARKED).map(nameOf),
+  const marked = tallies.flatMap(({ queue, rankOf }) =>
+    queue.filter((machine) => rankOf(machine) === MARKED).map(nameOf),
   );
   const added = marked.filter((name) => !outstanding.includes(name)).slice(0, Math.max(0, by));
   return [...outstanding.filter((name) => marked.includes(name)), ...added];
@@ -133,7 +162,7 @@ export function shedMarked(tallies: Tally[], names: string[]): void {
     const named = tally.queue.filter((machine) => names.includes(nameOf(machine)));
     // A set sheds its marked Machines first, so shrinking by their number takes them, or others that are as marked.
     if (named.some((machine) => !isShed(tally, machine))) {
-      tally.want = Math.min(tally.want, tally.members.length - named.length);
+      tally.want = Math.min(tally.want, tally.own.members.length - named.length);
     }
   }
 }

@@ -5,7 +5,9 @@ import type { Machine } from "../../api/machine.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import { jsonAnnotation } from "../../kube/annotations.ts";
 import type { Node } from "../../kube/kinds.ts";
-import { annotationOf } from "../objects.ts";
+import type { Explanation } from "../conditions.ts";
+import { holding } from "../conditions.ts";
+import { annotationOf, isDeleting, nameOf } from "../objects.ts";
 import { taintId } from "../usable.ts";
 import { hasJoined, isOriginal } from "./facts.ts";
 /** The planned disruption that is on record for it. */
@@ -34,3 +36,39 @@ export function evictingTaintsOf(machine: Machine, node: Node): Taint[] {
   const isStartup = (taint: Taint): boolean => startupTaints.some((each) => taintId(each) === taintId(taint));
   return taints.filter((taint) => taint.effect === "NoExecute" && !isStartup(taint) && !isOnNode(taint));
 }
+
+/** A rollout has begun to replace it. */
+export function isBeingRolled(machine: Machine): boolean {
+  const recorded = disruptionOf(machine);
+  return recorded?.reason === "Rollout" && !recorded.inPlace && recorded.stage !== "Pending";
+}
+
+/** It was cordoned to wait for a pod. So that the others carry on, it is not held against its owner's surge. */
+export function isBesideSurge(machine: Machine): boolean {
+  const recorded = disruptionOf(machine);
+  return recorded?.heldSince !== undefined && !recorded.inPlace;
+}
+
+/** The waits of a drain that may last for hours. */
+const OBSTRUCTED = /Blocked|Hold|Hook|Pod/;
+/** The waits that are the normal course of things, or that the owner's conditions tell already. */
+const ROUTINE = ["WaitingForSuccessor", "WaitingForMachines", "Paused", "OutsideMaintenanceWindow"];
+
+/** What keeps these machines' disruptions from going on, for their owner to say. */
+export function blockerAmong(machines: Machine[]): Explanation | undefined {
+  const drains = machines.flatMap((machine) => {
+    const wait = holding(machine, "Terminating") ?? holding(machine, "Draining");
+    return wait && OBSTRUCTED.test(wait.reason) ? [{ machine, wait }] : [];
+  });
+  const turns = machines.flatMap((machine) => {
+    const wait = isDeleting(machine) ? undefined : disruptionOf(machine)?.blocker;
+    return wait && !ROUTINE.includes(wait.reason) ? [{ machine, wait }] : [];
+  });
+  const [first, ...others] = [...drains, ...turns];
+  if (!first) return undefined;
+  const more = others.length > 0 ? ` (and ${others.length} more)` : "";
+  return { reason: first.wait.reason, message: `Machine ${nameOf(first.machine)}${more}: ${first.wait.message}` };
+}
+
+/** It is cordoned, or about to be, and waits for a pod. */
+export const isOnHold = (machine: Machine): boolean => disruptionOf(machine)?.stage === "Held";

@@ -4,7 +4,7 @@ import type { MachineSet } from "../../api/machine-set.ts";
 import { isAutoscaled } from "../autoscaler.ts";
 import { explainLaunch } from "../launch/explain.ts";
 import { createdAt, timeOf } from "../objects.ts";
-import { isVoluntary, reasonOf } from "../set/census.ts";
+import { isVoluntary, reasonOf } from "../set/members.ts";
 import { isBound } from "./facts.ts";
 
 /** Every pool has been tried in vain since it was made, or its launch is refused. It is still being tried. */

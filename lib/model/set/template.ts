@@ -22,7 +22,11 @@ function metadataFor(set: MachineSet, machine?: Machine) {
   };
 }
 
-export function machineFor(set: MachineSet, { name, replaces, reason }: Reservation): Manifest {
+export function machineFor(
+  set: MachineSet,
+  { name, replaces, reason }: Reservation,
+  lineage: Record<string, string> = {},
+): Manifest {
   const { labels, annotations } = metadataFor(set);
   return {
     metadata: {
@@ -30,6 +34,7 @@ export function machineFor(set: MachineSet, { name, replaces, reason }: Reservat
       labels,
       annotations: {
         ...annotations,
+        ...lineage,
         ...(replaces && reason && { [ANNOTATION.replaces]: replaces, [ANNOTATION.replaceReason]: reason }),
       },
       finalizers: [FINALIZER],

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { nextTurns } from "../../../lib/disruption/upgrade-turns.ts";
+import { availabilityIn, objectionTo, takeOut } from "../../../lib/disruption/availability.ts";
 import { runAgent } from "../../../sandbox/simulation/nodes.ts";
 import { conditionOf, images, machineClass, machineDeployment, simulate, simulateWorkers } from "../support/index.ts";
 
@@ -148,8 +148,14 @@ describe("a Node that someone cordoned", () => {
     cordon(cluster, ids(cluster)[2]);
     await sim.run("5s");
     const machines = cluster.machines.list();
-    const budget = { replicas: 2, maxUnavailable: 1, minReadySeconds: 0, now: sim.now() };
-    expect(nextTurns(budget, machines, machines, "version=v1.34.2").start).toHaveLength(1);
+    const owner = { staying: machines, replicas: 2, unavailable: 1, minReadySeconds: 0 };
+    const availability = availabilityIn(owner, { promised: new Set(), now: sim.now() });
+    const starting = machines.filter((machine) => {
+      if (objectionTo({ owner, machine, action: { is: "Upgrade" } }, availability, [], sim.now())) return false;
+      takeOut(availability, machine);
+      return true;
+    });
+    expect(starting).toHaveLength(1);
   });
 
   test("is upgraded in place first and alone, and the others wait until it is uncordoned", async () => {

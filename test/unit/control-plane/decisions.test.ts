@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { revisionOf } from "../../../lib/loops/control-plane/template.ts";
 import { objectionTo } from "../../../lib/loops/etcd/quorum.ts";
 import { absorb } from "../../../lib/loops/etcd/results.ts";
 import { domainsOf } from "../../../lib/model/control-plane/domains.ts";
 import { withMachines } from "../../../lib/model/control-plane/membership.ts";
 import { seatsOf } from "../../../lib/model/control-plane/seats.ts";
 import { spread } from "../../../lib/model/control-plane/spread.ts";
+import { revisionOf } from "../../../lib/model/control-plane/template.ts";
 
 test.each([
   ["ab", "abc", "aba"],

@@ -1,17 +1,17 @@
-import type { Machine } from "../api/machine.ts";
-import type { RolloutStatus } from "../api/upgrade-status.ts";
-import type { Explanation } from "../model/conditions.ts";
-import { withCauses } from "../model/fleet-status.ts";
-import { hasJoined, isDoomed } from "../model/machine/facts.ts";
-import { isDeleting, nameOf } from "../model/objects.ts";
-import type { Upgradable } from "../model/upgrade/facts.ts";
-import { assignmentOf, hasEnded, hasUpgradeInFlight, isBusy, ownRequestOf } from "../model/upgrade/facts.ts";
-import { isShownBy, leapRefusal, malformationOf } from "../model/upgrade/request.ts";
-import { iso } from "../primitives/clock.ts";
-import { listed, some } from "../primitives/lists.ts";
-import { type Budget, nextTurns } from "./upgrade-turns.ts";
+import type { Machine } from "../../api/machine.ts";
+import type { RolloutStatus } from "../../api/upgrade-status.ts";
+import { iso } from "../../primitives/clock.ts";
+import { listed, some } from "../../primitives/lists.ts";
+import type { Explanation } from "../conditions.ts";
+import { withCauses } from "../fleet-status.ts";
+import { blockerAmong } from "../machine/disruption.ts";
+import { hasJoined, isDoomed } from "../machine/facts.ts";
+import { isDeleting, nameOf } from "../objects.ts";
+import type { Upgradable } from "./facts.ts";
+import { assignmentOf, hasEnded, hasUpgradeInFlight, isBusy, ownRequestOf } from "./facts.ts";
+import { isShownBy, leapRefusal, malformationOf } from "./request.ts";
 
-export interface RolloutView extends Budget {
+export interface RolloutView {
   /** What carries the request: a deployment, or a control-plane set. */
   owner: Upgradable<RolloutStatus>;
   /** Its Machines. Those that are deleted or interrupted may be among them, and are passed over. */
@@ -20,6 +20,8 @@ export interface RolloutView extends Budget {
   template: string | undefined;
   /** Why no machine may start now. Those in flight finish regardless. */
   hold?: Explanation;
+  replicas: number;
+  now: number;
 }
 
 export interface RolloutPlan {
@@ -27,26 +29,29 @@ export interface RolloutPlan {
   status?: RolloutStatus;
   /** The Machines whose assignment changes. An undefined request takes it away. */
   assignments: { machine: Machine; request: string | undefined }[];
+  /** The machines that have yet to be handed the request, which the `disruption` loop does. */
+  waiting: Machine[];
+  /** Why none of them may be now. */
+  hold?: Explanation;
   /** When the plan would next change with nothing but time. */
   at?: number;
 }
 
 interface Decision {
   status?: RolloutStatus;
-  start?: Machine[];
-  at?: number;
+  waiting?: Machine[];
+  hold?: Explanation;
 }
 
 /** Reads nothing but the Machines' annotations and status. */
 export function planRollout(view: RolloutView): RolloutPlan {
   const machines = view.machines.filter((machine) => !isDeleting(machine) && !isDoomed(machine));
-  const { status, start = [], at } = decide({ ...view, machines });
-  const starting = new Set(start);
+  const { status, waiting = [], hold } = decide({ ...view, machines });
   const assignments = machines.flatMap((machine) => {
-    const request = starting.has(machine) ? status?.request : assignmentToKeep(machine, status);
+    const request = assignmentToKeep(machine, status);
     return request === assignmentOf(machine) ? [] : [{ machine, request }];
   });
-  return { status, assignments, at };
+  return { status, assignments, waiting, hold };
 }
 
 /** An assignment lasts only as long as it is needed, so that none comes to life later, outside the budget. */
@@ -125,20 +130,24 @@ function follow(view: RolloutView, standing: Standing, known: RolloutStatus | un
   const inFlight = behind.filter((machine) => hasUpgradeInFlight(machine));
   const hold =
     view.hold ?? (view.template ? undefined : { reason: "WaitingForClass", message: "waiting for the class" });
+  const waiting = behind.filter((machine) => ownRequestOf(machine) === undefined && assignmentOf(machine) !== request);
   if (hold && inFlight.length === 0) {
-    return { status: { ...progress, state: "Held", reason: hold.reason, message: `${tally}; ${hold.message}` } };
+    const message = `${tally}; ${hold.message}`;
+    return { status: { ...progress, state: "Held", reason: hold.reason, message }, waiting, hold };
   }
-  const { start, at } = hold
-    ? { start: [], at: undefined }
-    : nextTurns(view, view.machines, behind, request, known?.starting);
-  const active = [...new Set([...inFlight, ...start])].map(nameOf).sort();
   const now =
-    active.length > 0
-      ? { reason: "UpgradingMachines", message: `${tally}; upgrading ${listed(active)}` }
-      : { reason: "WaitingForMachines", message: withCauses(`${tally}; waiting for machines to be available`, joined) };
-  const starting = some(start.map(nameOf));
-  return { status: { ...progress, ...now, state: "InProgress", starting }, start, at };
+    inFlight.length > 0
+      ? { reason: "UpgradingMachines", message: `${tally}; upgrading ${listed(inFlight.map(nameOf).sort())}` }
+      : (withTally(tally, blockerAmong(waiting)) ?? {
+          reason: "WaitingForMachines",
+          message: withCauses(`${tally}; waiting for machines to be available`, joined),
+        });
+  const starting = some(inFlight.filter(({ status }) => status.upgrade?.request !== request).map(nameOf));
+  return { status: { ...progress, ...now, state: "InProgress", starting }, waiting, hold };
 }
+
+const withTally = (tally: string, blocker: Explanation | undefined): Explanation | undefined =>
+  blocker && { ...blocker, message: `${tally}; ${blocker.message}` };
 
 type Failure = Pick<RolloutStatus, "reason" | "message" | "failedMachine">;
 

@@ -1,10 +1,10 @@
 import type { ControlPlaneMachineSet } from "../../api/control-plane-machine-set.ts";
-import type { Explanation } from "../../model/conditions.ts";
-import { isControlPlaneNode } from "../../model/control-plane/facts.ts";
-import type { View } from "../../model/control-plane/view.ts";
-import { kubeletOf, minorOf, oldestFirst, VERSION_SKEW } from "../../model/versions.ts";
+import type { Explanation } from "../conditions.ts";
+import { kubeletOf, minorOf, oldestFirst, VERSION_SKEW } from "../versions.ts";
+import { isControlPlaneNode } from "./facts.ts";
 import type { Move } from "./strategy.ts";
 import { revisionOf } from "./template.ts";
+import type { View } from "./view.ts";
 
 export type Failures = ControlPlaneMachineSet["status"]["failedReplacements"];
 

@@ -1,4 +1,4 @@
-import type { Explanation } from "../../model/conditions.ts";
+import type { Explanation } from "../conditions.ts";
 
 /** A Machine that is not being deleted. */
 export interface Occupant {
@@ -14,6 +14,8 @@ export interface Occupant {
   isLost: boolean;
   /** It is not paused, and whatever must guard its deletion is in place. */
   mayGo: boolean;
+  /** How far the `disruption` loop has let its replacement come. */
+  turn?: "InLine" | "Granted";
   /** Why it will never serve. */
   failure?: string;
   /** Why its versions do not suit the cluster. */
@@ -37,6 +39,8 @@ export interface Rules {
   cannotCreate?: Explanation;
   /** Why no healthy machine may be replaced. */
   cannotRoll?: Explanation;
+  /** Why the `disruption` loop lets none be. */
+  blocker?: Explanation;
 }
 
 /** What to do next, or with neither `create` nor `delete`, what is waited for. */
@@ -100,6 +104,9 @@ function lossOf(places: Place[], { type }: Rules): Move | undefined {
   return { reason: "RemovingDeadMachine", message: `removing ${lost.name}: ${lost.state}`, delete: lost };
 }
 
+const waitForTurn = (name: string, { blocker }: Rules): Explanation =>
+  blocker ?? { reason: "WaitingForTurn", message: `waiting for ${name} to be granted its disruption` };
+
 function waitOf(places: Place[]): Explanation | undefined {
   const live = places.flatMap((place) => place.live);
   const joining = live.find(({ isJoining }) => isJoining);
@@ -110,19 +117,32 @@ function waitOf(places: Place[]): Explanation | undefined {
   return unready && { reason: "MachineNotReady", message: `${unready.name} is not Ready: ${unready.state}` };
 }
 
+/** The serving machine whose deletion would end a replacement, and needs a grant. It needs none if a repair waits for it. */
+export function awaitingGrant(places: Place[]): Occupant | undefined {
+  if (places.some((place) => isEmpty(place) || place.live.some(({ isBroken }) => isBroken))) return undefined;
+  return places.map((place) => conclusionOf(place)?.delete).find((machine) => machine?.mayGo && machine.isReady);
+}
+
 /** The one thing to do or to wait for. There is none once the set is as it should be. */
 export function nextMove(places: Place[], rules: Rules): Move | undefined {
-  const conclusion = places.map(conclusionOf).find((move) => move?.delete?.mayGo);
+  const asking = awaitingGrant(places);
+  const mayDelete = (machine: Occupant): boolean => machine.mayGo && (machine !== asking || machine.turn === "Granted");
+  const conclusion = places.map(conclusionOf).find((move) => move?.delete && mayDelete(move.delete));
   if (conclusion) return conclusion;
 
   const repair = repairOf(places, rules) ?? lossOf(places, rules);
   if (repair) return rules.cannotCreate ?? repair;
   const wait = waitOf(places);
   if (wait) return wait;
+  if (asking) return waitForTurn(asking.name, rules);
 
   const isOutdated = ({ isUpdated }: Occupant): boolean => rules.type === "RollingUpdate" && !isUpdated;
-  const outdated = places.some(isChanging) ? undefined : places.find(holdsOnly(isOutdated));
-  if (outdated) return rules.cannotCreate ?? rules.cannotRoll ?? replace(outdated, "outdated");
+  const outdated = places.some(isChanging) ? [] : places.filter(holdsOnly(isOutdated));
+  const next = outdated.find(holdsOnly(({ turn }) => turn !== undefined));
+  if (outdated.length > 0) {
+    const move = next ? replace(next, "outdated") : waitForTurn("an outdated machine", rules);
+    return rules.cannotCreate ?? rules.cannotRoll ?? move;
+  }
   const held = places.find((place) => isChanging(place) || place.live.some(isOutdated));
   return held && { reason: "MachineHeld", message: `a Machine at index ${held.index} is paused, or has no etcd hook` };
 }

@@ -1,41 +1,38 @@
 import type { Machine } from "../../api/machine.ts";
-import { planRollout, type RolloutPlan } from "../../disruption/upgrade-rollout.ts";
-import { conditionOf, type Explanation } from "../../model/conditions.ts";
-import { type DeploymentPlan, type DeploymentView, planDeployment } from "../../model/deployment/plan.ts";
-import { OVERDUE, templateHashOf } from "../../model/deployment/revisions.ts";
-import { footprintOf, type Tally } from "../../model/deployment/tally.ts";
-import { isReady } from "../../model/machine/facts.ts";
-import { nextOf } from "../../model/objects.ts";
-import { limitsOf, type Maintenance, maintenanceAt } from "../../model/policy.ts";
-import { templateIdOf, templateOf } from "../../model/upgrade/joining.ts";
 import { iso } from "../../primitives/clock.ts";
+import { conditionOf, type Explanation } from "../conditions.ts";
+import { type DeploymentPlan, type DeploymentView, planDeployment } from "../deployment/plan.ts";
+import { OVERDUE, templateHashOf } from "../deployment/revisions.ts";
+import { footprintOf, type Tally } from "../deployment/tally.ts";
+import { isReady } from "../machine/facts.ts";
+import { type Maintenance, maintenanceAt } from "../policy.ts";
+import { atSize } from "../set/scale-down.ts";
+import { templateIdOf, templateOf } from "./joining.ts";
+import { planRollout, type RolloutPlan } from "./rollout.ts";
 
 /** The upgrade of a deployment's machines, across all its sets. */
 export function planDeploymentUpgrade(view: DeploymentView): RolloutPlan {
   const { deployment, now } = view;
-  const { replicas, minReadySeconds, maintenanceWindows } = deployment.spec;
+  const { replicas, maintenanceWindows } = deployment.spec;
   const roll = planDeployment(view);
   const maintenance = maintenanceAt(maintenanceWindows, now);
   const plan = planRollout({
     owner: deployment,
-    machines: roll.tallies.flatMap(stayingIn),
+    machines: roll.tallies.flatMap(upgradableIn),
     template: wantedTemplate(view, roll),
     hold: holdOf(view, roll, maintenance),
-    maxUnavailable: limitsOf(deployment).unavailable,
     replicas,
-    minReadySeconds,
     now,
   });
-  return { ...plan, at: nextOf(now, [plan.at, plan.status?.state === "Held" ? maintenance.opensAt : undefined]) };
+  return { ...plan, at: plan.status?.state === "Held" ? maintenance.opensAt : undefined };
 }
 
 /** A machine that its set is about to delete is neither upgraded nor counted on. */
-function stayingIn({ census }: Tally): Machine[] {
-  if (!census) return [];
-  const outgoing = new Set(
-    census.trials.flatMap(({ predecessor, successor }) => (isReady(successor) ? predecessor : [])),
-  );
-  return [...census.keepers.filter((each) => !outgoing.has(each)), ...census.trials.map(({ successor }) => successor)];
+function upgradableIn({ set, own }: Tally): Machine[] {
+  if (!set) return [];
+  const outgoing = new Set(own.successors.flatMap((each) => (isReady(each.successor) ? each.predecessor : [])));
+  const staying = atSize(set, own, 0).staying.filter((machine) => !outgoing.has(machine));
+  return [...staying, ...own.successors.map(({ successor }) => successor)];
 }
 
 /** From the spec and the class, not the status, so that a template that comes with the request is not taken for newer. */

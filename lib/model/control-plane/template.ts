@@ -4,14 +4,14 @@ import type { ClassSnapshot, ClassSpec } from "../../api/machine-class.ts";
 import { ANNOTATION, FINALIZER } from "../../api/names.ts";
 import type { Manifest } from "../../kube/manifest.ts";
 import { type JsonObject, mergePatchBetween } from "../../kube/merge-patch.ts";
-import { type Domain, isIn } from "../../model/control-plane/domains.ts";
-import { withEtcdHooks } from "../../model/control-plane/hooks.ts";
-import type { Seat } from "../../model/control-plane/seats.ts";
-import { classRefOf, managesEtcd, type View } from "../../model/control-plane/view.ts";
-import { templateHashOf } from "../../model/deployment/revisions.ts";
-import { following } from "../../model/managed.ts";
-import { annotationOf, controllerOf, hashOf, isDeleting, isPaused, referenceTo } from "../../model/objects.ts";
-import { treatmentOf } from "../../model/set/template.ts";
+import { templateHashOf } from "../deployment/revisions.ts";
+import { following } from "../managed.ts";
+import { annotationOf, controllerOf, hashOf, isDeleting, isPaused, referenceTo } from "../objects.ts";
+import { treatmentOf } from "../set/template.ts";
+import { type Domain, isIn } from "./domains.ts";
+import { withEtcdHooks } from "./hooks.ts";
+import type { Seat } from "./seats.ts";
+import { classRefOf, managesEtcd, type View } from "./view.ts";
 
 /** All that takes a new machine to change, but for its failure domain. Stored on Machines, so it must stay the same. */
 export function revisionOf({ set }: Pick<View, "set">, snapshot: ClassSnapshot): string {

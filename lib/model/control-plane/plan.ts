@@ -1,20 +1,21 @@
 import type { Machine } from "../../api/machine.ts";
-import type { RolloutPlan } from "../../disruption/upgrade-rollout.ts";
 import type { JsonObject } from "../../kube/merge-patch.ts";
-import type { Explanation } from "../../model/conditions.ts";
-import { isControlPlaneNode } from "../../model/control-plane/facts.ts";
-import { isCurrent, judgeEtcd } from "../../model/control-plane/membership.ts";
-import { isActive, managesEtcd, type View } from "../../model/control-plane/view.ts";
-import { isReady } from "../../model/machine/facts.ts";
-import { isNodeReady, machinesByInstance, nodesByInstance } from "../../model/nodes.ts";
-import { nameOf } from "../../model/objects.ts";
-import { hasUpgradeInFlight } from "../../model/upgrade/facts.ts";
 import { listed } from "../../primitives/lists.ts";
+import type { Explanation } from "../conditions.ts";
+import { blockerAmong } from "../machine/disruption.ts";
+import { isReady } from "../machine/facts.ts";
+import { isNodeReady, machinesByInstance, nodesByInstance } from "../nodes.ts";
+import { nameOf } from "../objects.ts";
+import { hasUpgradeInFlight } from "../upgrade/facts.ts";
+import type { RolloutPlan } from "../upgrade/rollout.ts";
+import { isControlPlaneNode } from "./facts.ts";
 import { type Failures, failuresAfter, skewIn, standingFailures } from "./failures.ts";
+import { isCurrent, judgeEtcd } from "./membership.ts";
 import { placesOf } from "./occupants.ts";
 import { type Move, nextMove, type Rules } from "./strategy.ts";
 import { patchFor } from "./template.ts";
 import { ETCD_IS_STALE, planUpgrade } from "./upgrade.ts";
+import { isActive, managesEtcd, type View } from "./view.ts";
 
 const MAX_FAILED_REPLACEMENTS = 3;
 
@@ -72,6 +73,7 @@ function rulesOf({ set, machines, snapshot, classProblem, freeze }: View, failur
     type: set.spec.strategy.type,
     cannotCreate: snapshot ? (skewIn(failures) ?? doubt) : (classProblem ?? unresolved),
     cannotRoll: freeze ?? upgrading ?? etcd?.trouble,
+    blocker: blockerAmong(machines),
   };
 }
 

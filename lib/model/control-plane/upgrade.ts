@@ -1,10 +1,10 @@
-import { planRollout, type RolloutPlan } from "../../disruption/upgrade-rollout.ts";
-import type { Explanation } from "../../model/conditions.ts";
-import { isCurrent, isHealthyVoter, judgeEtcd } from "../../model/control-plane/membership.ts";
-import { isActive, managesEtcd, type View } from "../../model/control-plane/view.ts";
-import { nameOf } from "../../model/objects.ts";
+import type { Explanation } from "../conditions.ts";
+import { nameOf } from "../objects.ts";
+import { planRollout, type RolloutPlan } from "../upgrade/rollout.ts";
+import { isCurrent, isHealthyVoter, judgeEtcd } from "./membership.ts";
 import type { Move } from "./strategy.ts";
 import { revisionOf } from "./template.ts";
+import { isActive, managesEtcd, type View } from "./view.ts";
 
 export const ETCD_IS_STALE = { reason: "WaitingForEtcd", message: "waiting for etcd's members to be listed again" };
 
@@ -29,6 +29,5 @@ export function planUpgrade(view: View, move: Move | undefined, halt: Explanatio
     (isReplacing ? { reason: "Replacing", message: "a machine is being replaced" } : undefined) ??
     (managesEtcd(set) ? etcdHold(view) : undefined);
   const template = snapshot && revisionOf(view, snapshot);
-  const budget = { replicas: set.spec.replicas, maxUnavailable: 1, minReadySeconds: 0, now };
-  return planRollout({ ...budget, owner: set, machines, template, hold });
+  return planRollout({ replicas: set.spec.replicas, now, owner: set, machines, template, hold });
 }

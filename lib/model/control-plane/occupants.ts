@@ -1,11 +1,8 @@
 import { CONTROL_PLANE } from "../../api/control-plane-machine-set.ts";
 import { millisOf } from "../../api/duration.ts";
 import type { Machine } from "../../api/machine.ts";
-import { conditionOf } from "../../model/conditions.ts";
-import { hasEtcdHook, hasFailedEtcd, hasPassedPreflight } from "../../model/control-plane/facts.ts";
-import { isCurrent, judgeEtcd, memberOn } from "../../model/control-plane/membership.ts";
-import type { Seat } from "../../model/control-plane/seats.ts";
-import { managesEtcd, type View } from "../../model/control-plane/view.ts";
+import { conditionOf } from "../conditions.ts";
+import { disruptionOf } from "../machine/disruption.ts";
 import {
   hasFailedToJoin,
   hasJoined,
@@ -16,10 +13,14 @@ import {
   isOriginal,
   isReady,
   isSuspect,
-} from "../../model/machine/facts.ts";
-import { annotationOf, createdAt, isPaused, nameOf, timeOf } from "../../model/objects.ts";
+} from "../machine/facts.ts";
+import { annotationOf, createdAt, isPaused, nameOf, timeOf } from "../objects.ts";
+import { hasEtcdHook, hasFailedEtcd, hasPassedPreflight } from "./facts.ts";
+import { isCurrent, judgeEtcd, memberOn } from "./membership.ts";
+import type { Seat } from "./seats.ts";
 import type { Occupant, Place } from "./strategy.ts";
 import { isUpdated } from "./template.ts";
+import { managesEtcd, type View } from "./view.ts";
 
 /** Only a machine that Drover launched is known never to have served. An adopted one may merely be down. */
 const isNewcomer = (machine: Machine): boolean => !hasJoined(machine) && (!isBound(machine) || isOriginal(machine));
@@ -47,6 +48,12 @@ function failureOf(view: View, seat: Seat, machine: Machine): string | undefined
   return isOverdue ? `it got no instance within ${creationTimeout}: ${readinessOf(machine)}` : undefined;
 }
 
+function turnOf(machine: Machine): Occupant["turn"] {
+  const recorded = disruptionOf(machine);
+  if (!recorded || recorded.inPlace || recorded.stage === "Pending") return undefined;
+  return recorded.stage === "Draining" ? "Granted" : "InLine";
+}
+
 function occupantOf(view: View, seat: Seat, machine: Machine): Occupant {
   const { set, now } = view;
   const etcd = managesEtcd(set) ? set.status.etcd : undefined;
@@ -64,6 +71,7 @@ function occupantOf(view: View, seat: Seat, machine: Machine): Occupant {
     isBroken,
     isLost: isBroken && castsNoVote(view, machine),
     mayGo: !isPaused(machine) && (!managesEtcd(set) || hasEtcdHook(machine, "preTerminate")),
+    turn: turnOf(machine),
     failure: failureOf(view, seat, machine),
     skew: skewOf(machine),
     isFit: isNewcomer(machine) && (!managesEtcd(set) || hasPassedPreflight(machine)),

@@ -1,0 +1,38 @@
+import type { Machine } from "../api/machine.ts";
+import { ANNOTATION, TAINT } from "../api/names.ts";
+import type { Node } from "../kube/kinds.ts";
+import type { Patch } from "../kube/manifest.ts";
+import { disruptionOf } from "../model/machine/disruption.ts";
+import { annotationOf } from "../model/objects.ts";
+import { hasUpgradeInFlight, isCordonedForUpgrade } from "../model/upgrade/facts.ts";
+import { some } from "../primitives/lists.ts";
+import type { Proposal } from "./proposal.ts";
+import { ON_HOLD } from "./proposals.ts";
+/** The patch that gives a staying machine's Node the cordon and the taint that its disruption calls for, and no others. */
+export function marksPatchFor(machine: Machine, node: Node, proposal: Proposal | undefined): Patch | undefined {
+  const recorded = disruptionOf(machine);
+  const isOurs = annotationOf(node, ANNOTATION.disruptionCordon) !== undefined;
+  const isTainting = recorded?.stage === "Draining" && recorded.inPlace && recorded.reason === "Rollout";
+  // An upgrade leaves a cordon that it finds in place, and relies on it.
+  const isLent = isOurs && (hasUpgradeInFlight(machine) || machine.status.upgrade?.hostChanged);
+  const needsCordon = Boolean(recorded?.heldSince || isTainting || isLent);
+  const cordons = needsCordon && !node.spec.unschedulable;
+  const uncordons = isOurs && !needsCordon;
+
+  const taints = node.spec.taints ?? [];
+  const others = taints.filter(({ key }) => key !== TAINT.outdated);
+  const isTainted = others.length < taints.length;
+  // Once it is there, the taint outlasts a pause or a closed window, which spares two writes for each Node.
+  const needsTaint = proposal !== undefined && proposal.blocker?.reason !== ON_HOLD && (isTainted || !proposal.blocker);
+  if (!cordons && !uncordons && needsTaint === isTainted) return undefined;
+
+  const wanted = needsTaint ? [...others, { key: TAINT.outdated, effect: "PreferNoSchedule" }] : others;
+  return {
+    metadata: cordons || uncordons ? { annotations: { [ANNOTATION.disruptionCordon]: cordons ? "true" : null } } : {},
+    spec: {
+      ...(cordons && { unschedulable: true }),
+      ...(uncordons && !isCordonedForUpgrade(node) && { unschedulable: null }),
+      ...(needsTaint !== isTainted && { taints: some(wanted) ?? null }),
+    },
+  };
+}

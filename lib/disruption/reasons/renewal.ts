@@ -1,0 +1,54 @@
+import type { PlannedReason } from "../../api/disruption.ts";
+import type { Machine } from "../../api/machine.ts";
+import { providerOf } from "../../api/machine.ts";
+import type { MachineSet, ReplaceReason } from "../../api/machine-set.ts";
+import { unknownProvider } from "../../model/fleet-status.ts";
+import { hasJoined, isAvailable, launchedAt } from "../../model/machine/facts.ts";
+import { isPaused, nameOf } from "../../model/objects.ts";
+import { joinRetryAt } from "../../model/set/backoff.ts";
+import { isVoluntary, reasonOf } from "../../model/set/members.ts";
+import type { Owner } from "../owners.ts";
+import { PAUSED } from "../owners.ts";
+import type { Proposal } from "../proposal.ts";
+import { awaitingSuccessor } from "../proposal.ts";
+import type { ClusterView } from "../view.ts";
+export interface Renewal {
+  reason: PlannedReason;
+  /** What its successor says that it replaces it for. */
+  as: ReplaceReason;
+  /** When a machine should be replaced, if ever. */
+  dueAt(machine: Machine): number | undefined;
+  /** Neither a pause nor a window holds it back. */
+  cannotWait?: boolean;
+  /** Until when the set makes no successor. */
+  retryAt?(set: MachineSet): number;
+}
+
+/** Proposes that a set replace its own machines, by launching first. One that has its successor goes through with it. */
+export function renew(owner: Owner, { providers, now }: ClusterView, renewal: Renewal): Proposal[] {
+  const { reason, as } = renewal;
+  const proposals = owner.sets.flatMap(({ set, own, staying }) => {
+    const successors = new Map<string | undefined, NonNullable<Proposal["successor"]> & { as?: ReplaceReason }>([
+      ...own.reserved.map(({ name, replaces, reason }) => [replaces, { name, as: reason }] as const),
+      ...own.successors.map(
+        ({ predecessor, successor: machine }) =>
+          [nameOf(predecessor), { name: nameOf(machine), machine, as: reasonOf(machine) }] as const,
+      ),
+    ]);
+    const closed = renewal.cannotWait ? undefined : (owner.closed ?? (isPaused(set) ? PAUSED : undefined));
+    const retryAt = Math.max(joinRetryAt(set.status.joinFailures), renewal.retryAt?.(set) ?? 0);
+    const unserved = unknownProvider(providerOf(set.spec.template.spec), providers);
+
+    return staying.filter(hasJoined).flatMap((machine): Proposal[] => {
+      const successor = successors.get(nameOf(machine));
+      const due = successor?.as === as ? 0 : renewal.dueAt(machine);
+      if (due === undefined || (successor && !isVoluntary(successor.as))) return [];
+      const dueAt = successor ? due : Math.max(due, retryAt);
+      const serves = successor?.machine && isAvailable(successor.machine, owner.minReadySeconds, now);
+      const unready = serves ? undefined : awaitingSuccessor(successor?.name);
+      const action = { is: "Renew", set, as } as const;
+      return [{ reason, owner, machine, action, dueAt, successor, blocker: closed ?? unserved, unready }];
+    });
+  });
+  return proposals.sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0) || launchedAt(a.machine) - launchedAt(b.machine));
+}

@@ -1,0 +1,16 @@
+import * as z from "zod";
+import type { Machine } from "../../api/machine.ts";
+import type { MachineSet } from "../../api/machine-set.ts";
+import { ANNOTATION } from "../../api/names.ts";
+import { jsonAnnotation } from "../../kube/annotations.ts";
+import { predecessorOf } from "../machine/disruption.ts";
+import { isDeleting } from "../objects.ts";
+
+const predecessors = z.array(z.object({ name: z.string(), zone: z.string().optional() }));
+export type Predecessor = z.infer<typeof predecessors>[number];
+
+/** The old machines whose places this set's next Machines take, first in line first. They may be gone already. */
+export function awaitedBy(set: MachineSet, machines: Machine[]): Predecessor[] {
+  const succeeded = new Set(machines.filter((machine) => !isDeleting(machine)).map(predecessorOf));
+  return (jsonAnnotation(set, ANNOTATION.replacing, predecessors) ?? []).filter(({ name }) => !succeeded.has(name));
+}
