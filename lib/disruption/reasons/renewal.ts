@@ -2,9 +2,10 @@ import type { PlannedReason } from "../../api/disruption.ts";
 import type { Machine } from "../../api/machine.ts";
 import { providerOf } from "../../api/machine.ts";
 import type { MachineSet, ReplaceReason } from "../../api/machine-set.ts";
+import { ANNOTATION } from "../../api/names.ts";
 import { unknownProvider } from "../../model/fleet-status.ts";
-import { hasJoined, isAvailable, launchedAt } from "../../model/machine/facts.ts";
-import { isPaused, nameOf } from "../../model/objects.ts";
+import { hasJoined, isAvailable, isBound, launchedAt } from "../../model/machine/facts.ts";
+import { isFlagged, isPaused, nameOf } from "../../model/objects.ts";
 import { joinRetryAt } from "../../model/set/backoff.ts";
 import { isVoluntary, reasonOf } from "../../model/set/members.ts";
 import type { Owner } from "../owners.ts";
@@ -46,8 +47,11 @@ export function renew(owner: Owner, { providers, now }: ClusterView, renewal: Re
       const dueAt = successor ? due : Math.max(due, retryAt);
       const serves = successor?.machine && isAvailable(successor.machine, owner.minReadySeconds, now);
       const unready = serves ? undefined : awaitingSuccessor(successor?.name);
+      // The new template may be the cure, so the rollout is to have the machine.
+      const isRefused = successor?.machine && !isBound(successor.machine) && set.status.launch?.error;
+      const blocker = closed ?? unserved ?? (isRefused && isFlagged(set, ANNOTATION.superseded) ? unready : undefined);
       const action = { is: "Renew", set, as } as const;
-      return [{ reason, owner, machine, action, dueAt, successor, blocker: closed ?? unserved, unready }];
+      return [{ reason, owner, machine, action, dueAt, successor, blocker, unready }];
     });
   });
   return proposals.sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0) || launchedAt(a.machine) - launchedAt(b.machine));

@@ -292,7 +292,7 @@ test("a paused rollout does not fill the places of machines that their set has y
   });
   const [old] = namesOf(cluster.sets.list());
   const stop = sim.intercept(async (call, proceed) => {
-    if (call.write && call.label.endsWith(`/machinesets/${old}/status`)) throw new Error("the old set is stuck");
+    if (/^DELETE .*\/machines\//.test(call.label)) throw new Error("the old set is stuck");
     return proceed();
   });
   setImage(cluster, images.second);
