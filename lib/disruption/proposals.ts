@@ -1,7 +1,7 @@
 import type { Machine } from "../api/machine.ts";
 import type { Explanation } from "../model/conditions.ts";
 import { disruptionOf, grantOf } from "../model/machine/disruption.ts";
-import { pressingFrom } from "../model/machine/facts.ts";
+import { hasJoined, pressingFrom } from "../model/machine/facts.ts";
 import { nodesByInstance } from "../model/nodes.ts";
 import { isPaused, nextOf } from "../model/objects.ts";
 import { hasUpgradeInFlight } from "../model/upgrade/facts.ts";
@@ -35,7 +35,6 @@ export function proposalsIn(
   }
 
   const chosen = new Map<Machine, Proposal>();
-  const standing = ({ blocker, successor }: Proposal): number => (blocker ? 0 : 2) + (successor ? 1 : 0);
   for (const proposal of due.map((each) => ({ ...each, blocker: blockerOf(each) }))) {
     // An upgrade that has begun is seen through.
     if (grantOf(proposal.machine) && hasUpgradeInFlight(proposal.machine) && isUpgrading(proposal, now)) continue;
@@ -52,6 +51,12 @@ export function proposalsIn(
 
 /** The blocker of a machine that a person has annotated, or whose Node. */
 export const ON_HOLD = "OnHold";
+
+/** Of two proposals for one machine, that wins which is not blocked, and then that which has something to show. */
+function standing({ action, blocker, successor }: Proposal): number {
+  const hasCome = action.is === "Roll" ? successor?.machine && hasJoined(successor.machine) : successor;
+  return (blocker ? 0 : 2) + (hasCome ? 1 : 0);
+}
 
 const isUpgrading = (proposal: Proposal, now: number): boolean =>
   disruptionOf(proposal.machine)?.reason === "Upgrade" && !isUrgent(proposal, now);

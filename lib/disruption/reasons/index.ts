@@ -7,4 +7,4 @@ import { returnToSpot } from "./return-to-spot.ts";
 import { rollout } from "./rollout.ts";
 import { upgrade } from "./upgrade.ts";
 /** Every reason to take a healthy machine out of service. Where several want one machine, the earlier has it. */
-export const REASONS: Reason[] = [advice, rollout, controlPlaneUpdate, upgrade, newTaints, maxAge, returnToSpot];
+export const REASONS: Reason[] = [advice, upgrade, rollout, controlPlaneUpdate, newTaints, maxAge, returnToSpot];

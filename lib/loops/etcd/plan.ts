@@ -78,7 +78,9 @@ export function planEtcd(view: EtcdView): EtcdPlan {
 
   const intent = intentOf(view);
   const isJoinerDone = !operation && !machines.some((each) => each.metadata.uid === joiner?.uid && awaitsEtcd(each));
-  const etcd = { ...view.etcd, joiner: isJoinerDone ? undefined : joiner, waiting: intent.wait };
+  // What a joiner was last found to wait for stands while it is checked again.
+  const waiting = intent.wait ?? (intent.run?.action === "prepare" ? view.etcd.waiting : undefined);
+  const etcd = { ...view.etcd, joiner: isJoinerDone ? undefined : joiner, waiting };
   const acts = intent.run !== undefined || intent.edit !== undefined || intent.operation !== undefined;
   const { isKnown, trouble } = judgeEtcd(etcd, machines);
   const isListed = !etcd.problem && timeOf(etcd.observedAt) >= timeOf(operation?.since);

@@ -55,7 +55,12 @@ function unhealthyOf(view: SetView, own: Membership, staying: Machine[]): { repa
   const present = new Set(everyone.map(nameOf));
   const inFlight = [
     ...repairs
-      .filter((machine) => !hasJoined(machine) || present.has(predecessorNameOf(machine) ?? ""))
+      .filter(
+        (machine) =>
+          !hasJoined(machine) ||
+          machine.status.phase === "Provisioning" ||
+          present.has(predecessorNameOf(machine) ?? ""),
+      )
       .map(predecessorNameOf),
     ...own.reserved.filter(({ reason }) => reason === "Unhealthy").map(({ replaces }) => replaces),
   ];

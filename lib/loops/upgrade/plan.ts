@@ -16,6 +16,9 @@ import type { Outcome } from "../../runtime/step.ts";
 
 export const DEFAULT_TIMEOUT = "15m";
 
+/** Where the request names no version, nothing else tells that the Node shows the new kubelet and not the old. */
+const KUBELET_REPORTS_MS = 10_000;
+
 export interface UpgradeView {
   machine: Machine;
   node?: Node;
@@ -166,7 +169,8 @@ function doubtAbout(request: string, node: Node | undefined): string | undefined
 function verify(view: UpgradeView, upgrade: UpgradeStatus): Progress {
   const { node, settings, now } = view;
   const doubt = doubtAbout(upgrade.request, node);
-  if (!doubt) return { upgrade: succeed(upgrade, now) };
+  const reportsBy = timeOf(upgrade.since) + (namesAVersion(upgrade.request) ? 0 : KUBELET_REPORTS_MS);
+  if (!doubt) return now < reportsBy ? { wait: { at: reportsBy } } : { upgrade: succeed(upgrade, now) };
   const timeout = settings?.timeout ?? DEFAULT_TIMEOUT;
   const at = timeOf(upgrade.since) + millisOf(timeout);
   const succeeded = `the command for ${upgrade.request} succeeded`;

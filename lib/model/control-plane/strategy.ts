@@ -104,8 +104,10 @@ function lossOf(places: Place[], { type }: Rules): Move | undefined {
   return { reason: "RemovingDeadMachine", message: `removing ${lost.name}: ${lost.state}`, delete: lost };
 }
 
+export const WAITING_FOR_TURN = "WaitingForTurn";
+
 const waitForTurn = (name: string, { blocker }: Rules): Explanation =>
-  blocker ?? { reason: "WaitingForTurn", message: `waiting for ${name} to be granted its disruption` };
+  blocker ?? { reason: WAITING_FOR_TURN, message: `waiting for ${name} to be granted its disruption` };
 
 function waitOf(places: Place[]): Explanation | undefined {
   const live = places.flatMap((place) => place.live);

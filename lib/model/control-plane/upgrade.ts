@@ -3,6 +3,7 @@ import { nameOf } from "../objects.ts";
 import { planRollout, type RolloutPlan } from "../upgrade/rollout.ts";
 import { isCurrent, isHealthyVoter, judgeEtcd } from "./membership.ts";
 import type { Move } from "./strategy.ts";
+import { WAITING_FOR_TURN } from "./strategy.ts";
 import { revisionOf } from "./template.ts";
 import { isActive, managesEtcd, type View } from "./view.ts";
 
@@ -23,7 +24,9 @@ function etcdHold({ set, machines }: View): Explanation | undefined {
 export function planUpgrade(view: View, move: Move | undefined, halt: Explanation | undefined): RolloutPlan {
   const { set, machines, seats, snapshot, now } = view;
   const isReplacing =
-    move?.create !== undefined || seats.some(({ live, leaving }) => live.length !== 1 || leaving.length > 0);
+    move?.create !== undefined ||
+    move?.reason === WAITING_FOR_TURN ||
+    seats.some(({ live, leaving }) => live.length !== 1 || leaving.length > 0);
   const hold =
     (isActive(set) ? halt : { reason: "Inactive", message: "the set is Inactive" }) ??
     (isReplacing ? { reason: "Replacing", message: "a machine is being replaced" } : undefined) ??
