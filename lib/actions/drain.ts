@@ -1,65 +1,83 @@
 import pMap from "p-map";
+import type { DisruptionStatus } from "../api/disruption.ts";
+import { type Machine, Machines } from "../api/machine.ts";
 import { type DrainView, mustLeave, planDrain } from "../disruption/drain-plan.ts";
+import { holdsEndAt } from "../disruption/holds.ts";
 import { PARALLEL } from "../kube/client.ts";
-import { KubeError } from "../kube/errors.ts";
-import { type Node, PersistentVolumes, type Pod, Pods } from "../kube/kinds.ts";
-import type { Explanation } from "../model/conditions.ts";
+import { Events, type Node, Nodes, PersistentVolumes, type Pod, Pods, Services } from "../kube/kinds.ts";
+import type { Permission } from "../kube/permission.ts";
+import { Deployments, PersistentVolumeClaims, PodDisruptionBudgets } from "../kube/workloads.ts";
+import { activeDisruptionOf, describeDeparture } from "../model/machine/departure.ts";
+import { isDoomed } from "../model/machine/facts.ts";
 import { nameOf } from "../model/objects.ts";
-import { withDeadline } from "../primitives/clock.ts";
-import { listed } from "../primitives/lists.ts";
-import { describe } from "../primitives/log.ts";
+import { DeadlineError, withDeadline } from "../primitives/clock.ts";
+import { groupBy } from "../primitives/lists.ts";
 import type { Step } from "../runtime/step.ts";
+import { readingPolicy } from "./disruption-policy.ts";
+import { type DrainWait, explainDrain } from "./drain-wait.ts";
 import { cloudOf } from "./driver.ts";
+import { evict, evictOrDelete, reportResults } from "./evictions.ts";
+import { movePods, note, type Round } from "./pod-surge.ts";
+import { deploymentKeyOf, surgeReads } from "./surge-reads.ts";
 
-/** A webhook that hangs must not use up the margin of a last call. */
-const LAST_EVICTION_MS = 1000;
+/** What a drain needs besides evictions. */
+export const draining: Permission[] = [
+  readingPolicy,
+  { scope: "namespace", kind: Machines, verbs: ["list"] },
+  { scope: "workload", kind: Nodes, verbs: ["list", "patch"] },
+  { scope: "workload", kind: Pods, verbs: ["list", "patch"] },
+  { scope: "workload", kind: Events, verbs: ["create"] },
+  { scope: "workload", kind: Deployments, verbs: ["get"] },
+  { scope: "workload", kind: PodDisruptionBudgets, verbs: ["list"] },
+  { scope: "workload", kind: PersistentVolumeClaims, verbs: ["get"] },
+  { scope: "workload", kind: Services, verbs: ["list"] },
+];
 
-const podName = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;
-
-const podsOn = (step: Step, node: Node): Promise<Pod[]> =>
+export const podsOn = (step: Step, node: Node): Promise<Pod[]> =>
   step.workload.list(Pods, { fields: { "spec.nodeName": nameOf(node) } });
 
+export interface Drain extends Omit<DrainView, "pods" | "holdsEndAt"> {
+  machine: Machine;
+  node: Node;
+  /** Why it is drained, for its pods' Events. */
+  departure: DisruptionStatus;
+  /** When a drain that overrides no budget is given up. A wait for a successor leaves half of that time to evict. */
+  failsAt?: number;
+}
+
 /** One round of a drain. Resolves to what it still waits for, or to nothing once the node is empty. */
-export async function drainOnce(
-  step: Step,
-  node: Node,
-  view: Omit<DrainView, "pods">,
-): Promise<(Explanation & { at?: number }) | undefined> {
-  const plan = planDrain({ ...view, pods: await podsOn(step, node) }, step.now());
+export async function drainOnce(step: Step, drain: Drain): Promise<DrainWait | undefined> {
+  const { machine, node, deadline, failsAt = Number.POSITIVE_INFINITY } = drain;
+  const isGranted = activeDisruptionOf(machine)?.stage === "Draining" && !isDoomed(machine);
+  const pods = await podsOn(step, node);
+  const now = step.now();
+  const plan = planDrain({ ...drain, pods, holdsEndAt: isGranted ? holdsEndAt(machine, now) : undefined }, now);
   if (plan.remaining.length === 0) return undefined;
 
+  const round: Round = {
+    ...{ step, node, reads: surgeReads(step, node), results: new Map() },
+    ...{ isUrgent: deadline !== undefined, latest: (now + failsAt) / 2 },
+  };
+  /** Reads that hang must not make a pod miss its last call. */
+  async function move(ofDeployment: Pod[]): Promise<void> {
+    if (deadline === undefined) return movePods(round, ofDeployment);
+    const ms = Math.max(1000, (plan.nextLastCall ?? deadline) - step.now());
+    await withDeadline(step.host.clock, ms, () => movePods(round, ofDeployment)).catch((error: unknown) => {
+      if (!(error instanceof DeadlineError)) throw error;
+    });
+  }
   const attempts = [
-    ...plan.overdue.map((pod) => () => refusalOf(pod, evictOrDelete(step, pod))),
-    ...plan.evict.map((pod) => () => refusalOf(pod, step.workload.evict(pod))),
+    ...plan.overdue.map((pod) => async () => note(round, await evictOrDelete(step, pod))),
+    ...plan.evict.filter((pod) => !deploymentKeyOf(pod)).map((pod) => async () => note(round, await evict(step, pod))),
+    ...[...groupBy(plan.evict, deploymentKeyOf).values()].map((ofDeployment) => () => move(ofDeployment)),
   ];
-  const refusals = (await pMap(attempts, (attempt) => attempt(), PARALLEL)).filter((refusal) => refusal !== undefined);
+  const errors: unknown[] = [];
+  await pMap(attempts, (attempt) => attempt().catch((error: unknown) => errors.push(error)), PARALLEL);
 
-  const at = plan.nextLastCall;
-  if (refusals.length > 0) return { reason: "DrainBlocked", message: `cannot evict ${listed(refusals)}`, at };
-  return { reason: "Draining", message: `waiting for ${listed(plan.remaining.map(podName))} to stop`, at };
-}
-
-/** An eviction keeps its budget's count right, and tells a Job that the pod is not to blame. */
-async function evictOrDelete(step: Step, pod: Pod): Promise<void> {
-  try {
-    await withDeadline(step.host.clock, LAST_EVICTION_MS, () => step.workload.evict(pod));
-  } catch (error) {
-    step.log.warn("deleting a pod that can wait no longer", { pod: podName(pod), error: describe(error) });
-    await step.workload.delete(Pods, pod);
-  }
-}
-
-/** One pod's refusal, by a budget or a webhook, must not keep the others from leaving. */
-async function refusalOf(pod: Pod, attempt: Promise<void>): Promise<string | undefined> {
-  try {
-    await attempt;
-    return undefined;
-  } catch (error) {
-    if (!(error instanceof KubeError) || error.status === 401) throw error;
-    if (error.status === 409) return undefined;
-    const budget = error.causes.find(({ reason }) => reason === "DisruptionBudget")?.message;
-    return `${podName(pod)} (${budget ?? error.explanation})`;
-  }
+  const results = [...round.results.values()];
+  reportResults(step, machine, describeDeparture(machine, drain.departure), results);
+  if (errors.length > 0) throw errors[0];
+  return explainDrain(plan, results, step.now());
 }
 
 /** The provider's volumes that are still attached for pods that have left. Those of pods that stay never detach. */

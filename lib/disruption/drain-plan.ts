@@ -2,6 +2,7 @@ import { LABEL } from "../api/names.ts";
 import type { Pod } from "../kube/kinds.ts";
 import { annotationOf, controllerOf, createdAt, isDeleting, labelOf, nextOf, timeOf } from "../model/objects.ts";
 import { sum } from "../primitives/lists.ts";
+import { heldUntil } from "./holds.ts";
 
 /** Covers a timer's lateness and the kubelet's, so that a pod's grace period ends before the deadline does. */
 const LAST_CALL_MARGIN_MS = 6000;
@@ -9,6 +10,8 @@ const LAST_CALL_MARGIN_MS = 6000;
 const STUCK_AFTER_MS = 10_000;
 /** Under a deadline, the most that a tier of critical pods takes from the time of those before it. */
 const LATER_TIER_MS = 30_000;
+
+const NEVER = Number.POSITIVE_INFINITY;
 
 /** The tiers, by the priorities of Kubernetes' two built-in classes. */
 const ORDINARY = 0;
@@ -26,6 +29,8 @@ export interface DrainView {
   timeoutAt?: number;
   /** When the provider takes the instance. */
   deadline?: number;
+  /** When pods' holds stop counting. Without it they never did. */
+  holdsEndAt?: number;
 }
 
 export interface DrainPlan {
@@ -34,15 +39,23 @@ export interface DrainPlan {
   overdue: Pod[];
   /** Every pod that the drain still waits for. */
   remaining: Pod[];
+  /** Those that are held, and when each hold ends. */
+  held: Map<Pod, number>;
+  lastCalls: Map<Pod, number>;
   nextLastCall?: number;
 }
 
 /** A critical pod may serve the others' network or volumes, so each tier leaves only once those before it have stopped. */
 export function planDrain(view: DrainView, now: number): DrainPlan {
-  const { deadline = Number.POSITIVE_INFINITY, timeoutAt = Number.POSITIVE_INFINITY } = view;
+  const { deadline = NEVER, holdsEndAt = 0 } = view;
   const remaining = view.pods
     .filter(view.only ?? Boolean)
     .filter((pod) => mustLeave(pod) && !cameAnyway(pod, view.startedAt) && !isStuck(pod, now));
+  const held = new Map(
+    remaining.map((pod) => [pod, Math.min(heldUntil(pod), holdsEndAt)] as const).filter(([, end]) => now < end),
+  );
+  // The machine cannot go before a held pod does, so nothing is gained by overriding another pod's budget meanwhile.
+  const timeoutAt = held.size > 0 ? NEVER : (view.timeoutAt ?? NEVER);
   const tiers = [ORDINARY, CLUSTER_CRITICAL, NODE_CRITICAL]
     .map((tier) => remaining.filter((pod) => tierOf(pod) === tier))
     .filter((pods) => pods.length > 0);
@@ -53,12 +66,16 @@ export function planDrain(view: DrainView, now: number): DrainPlan {
     const end = deadline - LAST_CALL_MARGIN_MS - sum(tiers.slice(index + 1), timeFor);
     const isFirst = index === 0;
     const lastCallOf = (pod: Pod): number => (isFirst ? Math.min(end - graceOf(pod), timeoutAt) : end - timeFor(pods));
-    return pods.filter((pod) => !isDeleting(pod)).map((pod) => ({ pod, isFirst, at: lastCallOf(pod) }));
+    return pods
+      .filter((pod) => !isDeleting(pod) && !held.has(pod))
+      .map((pod) => ({ pod, isFirst, at: lastCallOf(pod) }));
   });
   return {
     remaining: tiers.flat(),
     overdue: calls.filter(({ at }) => now >= at).map(({ pod }) => pod),
     evict: calls.filter(({ at, isFirst }) => view.mayEvict && isFirst && now < at).map(({ pod }) => pod),
+    held,
+    lastCalls: new Map(calls.map(({ pod, at }) => [pod, at])),
     nextLastCall: nextOf(
       now,
       calls.map(({ at }) => at),
@@ -73,10 +90,13 @@ function tierOf({ spec: { priority = 0, priorityClassName } }: Pod): number {
   return priorityClassName === "system-cluster-critical" || priority >= CLUSTER_CRITICAL ? CLUSTER_CRITICAL : ORDINARY;
 }
 
+export const hasFinished = ({ status }: Pod): boolean => status.phase === "Succeeded" || status.phase === "Failed";
+
 export function mustLeave(pod: Pod): boolean {
-  const hasFinished = pod.status.phase === "Succeeded" || pod.status.phase === "Failed";
   const isMirror = annotationOf(pod, "kubernetes.io/config.mirror") !== undefined;
-  return !hasFinished && !isMirror && controllerOf(pod)?.kind !== "DaemonSet" && labelOf(pod, LABEL.drain) !== "skip";
+  return (
+    !hasFinished(pod) && !isMirror && controllerOf(pod)?.kind !== "DaemonSet" && labelOf(pod, LABEL.drain) !== "skip"
+  );
 }
 
 /** It was scheduled in spite of the cordon, as its successor would be. */

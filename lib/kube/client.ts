@@ -9,6 +9,7 @@ import { acceptOf, collectionPath, objectPath, queryOf, type Selection } from ".
 import type { KubeRequest, KubeResponse, KubeTransport } from "./transport.ts";
 
 const PAGE_SIZE = 500;
+const SHORT_PAGE_SIZE = 20;
 const REQUEST_TIMEOUT_MS = 8000;
 
 export interface WriteOptions {
@@ -25,6 +26,8 @@ export interface Kube {
   list<T extends KubeObject>(kind: Kind<T>, selection?: Selection): Promise<T[]>;
   /** As `list`, a page at a time. Resolves to the resourceVersion to watch from. */
   scan<T extends KubeObject>(kind: Kind<T>, selection: Selection, visit: (object: T) => void): Promise<string>;
+  /** Whether any object passes the test. It begins with a short page, and stops at the first that does. */
+  some<T extends KubeObject>(kind: Kind<T>, selection: Selection, test: (object: T) => boolean): Promise<boolean>;
   /** Undefined when the name is taken. */
   create<T extends KubeObject>(kind: Kind<T>, manifest: Manifest): Promise<T | undefined>;
   patch<T extends KubeObject>(kind: Kind<T>, object: KubeObject, patch: Patch, options?: WriteOptions): Promise<T>;
@@ -32,7 +35,7 @@ export interface Kube {
   /** Deletes this very object, by UID, if it is still there. With `ifUnchanged`, only as it was read. */
   delete(kind: Kind, object: KubeObject, options?: { ifUnchanged?: boolean }): Promise<void>;
   /** Asks to evict this very pod, if it is still there. A refusal is a KubeError. */
-  evict(pod: KubeObject): Promise<void>;
+  evict(pod: KubeObject, options?: { ifUnchanged?: boolean }): Promise<void>;
   /** The API server's version, such as `v1.34.1`. Every authenticated user may ask. */
   version(): Promise<string>;
 }
@@ -76,6 +79,15 @@ export function createKube(options: KubeOptions): Kube {
     return compiled(kind.schema).parse(await send(request, { ...patch, metadata: { ...patch.metadata, ...guard } }));
   }
 
+  async function readPage(kind: Kind, selection: Selection, limit: number, token: string | undefined) {
+    const path = `${collectionPath(kind, namespace)}?${queryOf(selection, { limit: String(limit), continue: token })}`;
+    const accept = acceptOf(kind, "PartialObjectMetadataList");
+    const body = await send({ method: "GET", path, accept }).catch((error: unknown) => {
+      throw hasStatus(error, 404) ? new NotInstalledError(kind.plural) : error;
+    });
+    return page.parse(body);
+  }
+
   const kube: Kube = {
     in: (other) => createKube({ ...options, namespace: other }),
 
@@ -99,17 +111,20 @@ export function createKube(options: KubeOptions): Kube {
     },
 
     async scan(kind, selection, visit) {
-      const accept = acceptOf(kind, "PartialObjectMetadataList");
       for (let token: string | undefined; ; ) {
-        const query = queryOf(selection, { limit: String(PAGE_SIZE), continue: token });
-        const path = `${collectionPath(kind, namespace)}?${query}`;
-        const body = await send({ method: "GET", path, accept }).catch((error: unknown) => {
-          throw hasStatus(error, 404) ? new NotInstalledError(kind.plural) : error;
-        });
-        const { metadata, items } = page.parse(body);
+        const { metadata, items } = await readPage(kind, selection, PAGE_SIZE, token);
         for (const item of items ?? []) visit(compiled(kind.schema).parse(item));
         token = metadata.continue;
         if (!token) return metadata.resourceVersion;
+      }
+    },
+
+    async some(kind, selection, test) {
+      for (let token: string | undefined; ; ) {
+        const { metadata, items } = await readPage(kind, selection, token ? PAGE_SIZE : SHORT_PAGE_SIZE, token);
+        if (items?.some((item) => test(compiled(kind.schema).parse(item)))) return true;
+        token = metadata.continue;
+        if (!token) return false;
       }
     },
 
@@ -140,9 +155,10 @@ export function createKube(options: KubeOptions): Kube {
       });
     },
 
-    async evict({ metadata: { name, namespace: podNamespace, uid } }) {
+    async evict({ metadata: { name, namespace: podNamespace, uid, resourceVersion } }, { ifUnchanged } = {}) {
+      const preconditions = ifUnchanged ? { uid, resourceVersion } : { uid };
       const path = `${objectPath({ apiVersion: "v1", plural: "pods", namespaced: true }, podNamespace, name)}/eviction`;
-      const eviction = { metadata: { name, namespace: podNamespace }, deleteOptions: { preconditions: { uid } } };
+      const eviction = { metadata: { name, namespace: podNamespace }, deleteOptions: { preconditions } };
       await send({ method: "POST", path }, { apiVersion: "policy/v1", kind: "Eviction", ...eviction }).catch(
         (error: unknown) => {
           if (!hasStatus(error, 404)) throw error;

@@ -56,6 +56,7 @@ const node = bare.extend({
 });
 export type Node = z.infer<typeof node>;
 export const Nodes = builtIn("v1", "Node", "cluster", node);
+export const NodeNames: Kind = { ...builtIn("v1", "Node", "cluster", bare), metadataOnly: true };
 
 export const podSpec = z.object({
   nodeName: z.string().optional(),
@@ -75,7 +76,7 @@ export const podSpec = z.object({
     .optional(),
   volumes: z
     .array(
-      z.object({
+      z.looseObject({
         name: z.string(),
         persistentVolumeClaim: z.object({ claimName: z.string() }).optional(),
         ephemeral: z.object({}).optional(),
@@ -86,7 +87,15 @@ export const podSpec = z.object({
 
 const pod = bare.extend({
   spec: podSpec,
-  status: z.object({ phase: z.string().optional(), startTime: z.string().nullish() }).prefault({}),
+  status: z
+    .object({
+      phase: z.string().optional(),
+      startTime: z.string().nullish(),
+      conditions: z
+        .array(z.object({ type: z.string(), status: z.string(), lastTransitionTime: z.string().nullish() }))
+        .optional(),
+    })
+    .prefault({}),
 });
 export type Pod = z.infer<typeof pod>;
 export const Pods = builtIn("v1", "Pod", "namespaced", pod);
@@ -95,6 +104,7 @@ const service = bare.extend({
   spec: z
     .object({
       type: z.string().optional(),
+      selector: strings.optional(),
       loadBalancerClass: z.string().optional(),
       ports: z
         .array(

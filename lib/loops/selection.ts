@@ -10,6 +10,7 @@ import { inventoryLoop } from "./inventory/index.ts";
 import { launchLoop } from "./launch/index.ts";
 import type { Loop } from "./loop.ts";
 import { machineLoop } from "./machine/index.ts";
+import { podSurgeLoop } from "./pod-surge/index.ts";
 import { routeLoop } from "./route/index.ts";
 import { serviceLoop } from "./service/index.ts";
 import { setLoop } from "./set/index.ts";
@@ -32,6 +33,7 @@ const LOOPS: Loop[] = [
   launchLoop,
   machineLoop,
   inventoryLoop,
+  podSurgeLoop,
   upgradeLoop,
   upgradeRolloutLoop,
   controlPlaneLoop,

@@ -46,16 +46,23 @@ export async function publish(host: Host, cluster: Cluster, { reports, announcem
   const logFields = { cluster: cluster.name };
   // A few Events are not worth a connection each.
   const concurrency = reports.length > 10 ? 10 : 3;
+  const errors: unknown[] = [];
   await withDeadline(host.clock, PUBLISH_MS, async (signal) => {
     const { control, workload } = openStep({ host, cluster, signal, effects: noEffects(), logFields });
     // A Node's Events are kept in `default`, as the kubelet's are.
     const homeOf = ({ kind, object }: Report): Kube =>
       kind === Nodes || kind === Pods ? workload.in(object.metadata.namespace ?? "default") : control;
+    // Older RBAC refuses Events on Nodes and pods, and a namespace that is being deleted refuses any.
+    const create = (report: Report) =>
+      homeOf(report)
+        .create(Events, eventOf(report, host.clock.now()))
+        .catch((error: unknown) => errors.push(error));
     await Promise.all([
-      pMap(reports, (report) => homeOf(report).create(Events, eventOf(report, host.clock.now())), { concurrency }),
+      pMap(reports, create, { concurrency }),
       announcements.length > 0 && host.announce(announcements),
     ]);
-  }).catch((error: unknown) => host.log.warn("cannot publish events", { ...logFields, error: describe(error) }));
+  }).catch((error: unknown) => errors.unshift(error));
+  if (errors.length > 0) host.log.warn("cannot publish events", { ...logFields, error: describe(errors[0]) });
 }
 
 function eventOf({ kind, object, type, reason, message }: Report, now: number) {

@@ -1,4 +1,4 @@
-import { readingPolicy } from "../../actions/disruption-policy.ts";
+import { draining } from "../../actions/drain.ts";
 import { toMachine, toNode } from "../../actions/wakes.ts";
 import type { Cluster } from "../../api/cluster.ts";
 import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
@@ -8,7 +8,7 @@ import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { MachineLaunches } from "../../api/machine-launch.ts";
 import { MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
-import { Events, Leases, type Node, Nodes, PersistentVolumes, Pods } from "../../kube/kinds.ts";
+import { Leases, type Node, Nodes, PersistentVolumes, Pods } from "../../kube/kinds.ts";
 import { differs } from "../../model/conditions.ts";
 import { assess } from "../../model/machine/assess.ts";
 import { isBound, isDead, isWarned, setNameOf } from "../../model/machine/facts.ts";
@@ -49,8 +49,7 @@ export const machineLoop: Loop = {
     { scope: "workload", kind: Nodes, verbs: ["get", "list", "watch", "patch", "delete"] },
     { scope: "workload", kind: Pods, verbs: ["list", "delete"] },
     { scope: "workload", kind: Pods, subresource: "eviction", verbs: ["create"] },
-    readingPolicy,
-    { scope: "workload", kind: Events, verbs: ["create"] },
+    ...draining,
     { scope: "workload", kind: PersistentVolumes, verbs: ["list"] },
   ],
   interests: [

@@ -4,14 +4,14 @@ import { iso } from "../../primitives/clock.ts";
 import type { Step } from "../../runtime/step.ts";
 import type { Tracked } from "./instance.ts";
 
+type Moment = keyof NonNullable<Machine["status"]["deletion"]>;
+
+export async function markOnce(step: Step, tracked: Tracked, moment: Moment): Promise<number> {
+  return timeOf(tracked.machine.status.deletion?.[moment]) || mark(step, tracked, moment);
+}
+
 /** Until the Machine is deleted, a moment that a crash loses only makes the drain more patient, so they share a write. */
-export async function markOnce(
-  step: Step,
-  tracked: Tracked,
-  moment: keyof NonNullable<Machine["status"]["deletion"]>,
-): Promise<number> {
-  const known = tracked.machine.status.deletion?.[moment];
-  if (known) return timeOf(known);
+export async function mark(step: Step, tracked: Tracked, moment: Moment): Promise<number> {
   const now = iso(step.now());
   const deletion = { ...tracked.unwritten, [moment]: now };
   if (isDeleting(tracked.machine)) {

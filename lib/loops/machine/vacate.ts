@@ -1,10 +1,13 @@
 import { drainOnce, volumesToDetach } from "../../actions/drain.ts";
+import { WAITING_FOR_HOLD } from "../../actions/drain-wait.ts";
 import { readHeartbeat } from "../../actions/heartbeat.ts";
 import { toStandby } from "../../actions/wakes.ts";
 import { millisOf } from "../../api/duration.ts";
 import type { Machine } from "../../api/machine.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
+import { conditionOf } from "../../model/conditions.ts";
+import { departureOf } from "../../model/machine/departure.ts";
 import { isWarned, setNameOf } from "../../model/machine/facts.ts";
 import { isNodeReady, nodeCondition } from "../../model/nodes.ts";
 import { isDeleting, isFlagged, nextOf, timeOf } from "../../model/objects.ts";
@@ -14,7 +17,7 @@ import { listed } from "../../primitives/lists.ts";
 import type { Step } from "../../runtime/step.ts";
 import type { Tracked } from "./instance.ts";
 import { leaveLoadBalancers } from "./load-balancers.ts";
-import { markOnce } from "./moments.ts";
+import { mark, markOnce } from "./moments.ts";
 import { nodePatchFor } from "./node-template.ts";
 import { hookWait, type Wait } from "./wait.ts";
 
@@ -43,17 +46,24 @@ export async function vacate(step: Step, tracked: Tracked, node: Node): Promise<
     if (balancers) return balancers;
     const first = held ?? launchFirst(tracked.machine, step.now());
     const { interruption } = tracked.machine.status;
-    const pods = await drainOnce(step, node, {
+    const wasHeld = conditionOf(tracked.machine, "Terminating")?.reason === WAITING_FOR_HOLD;
+    const pods = await drainOnce(step, {
+      machine: tracked.machine,
+      node,
+      departure: departureOf(tracked.machine) ?? { reason: "Deleted", since: iso(startedAt) },
       startedAt,
       mayEvict: !first,
-      timeoutAt: first ? undefined : timeoutOf(tracked.machine),
+      timeoutAt: first || wasHeld ? undefined : timeoutOf(tracked.machine),
       deadline: isWarned(tracked.machine) ? timeOf(interruption?.deadline ?? interruption?.noticedAt) : undefined,
     });
+    // Budgets get the whole of drainTimeout after the last hold, however that ended.
+    if (wasHeld && pods && pods.reason !== WAITING_FOR_HOLD) await mark(step, tracked, "drainStartedAt");
     if (pods?.at && isWarned(tracked.machine)) step.wake(toStandby(tracked.machine, pods.at + STANDBY_LAG_MS));
     // Pods are not watched, so a drain is checked on: often at first, when most end.
     const wait = first ?? pods;
     const isQuick = step.now() - startedAt < 20_000 && (wait === undefined || wait.reason === "Draining");
-    const every = isQuick ? 1000 : step.now() - startedAt < 120_000 ? 5000 : 10_000;
+    const usual = wait?.reason === "WaitingForPodSurge" ? 2000 : 5000;
+    const every = isQuick ? 1000 : step.now() - startedAt < 120_000 ? usual : 10_000;
     if (wait) return { ...wait, at: nextOf(step.now(), [pods?.at, first?.at]), every };
     // The scheduler may not have seen the cordon yet, so one look at an empty node is not enough.
     if (!node.spec.unschedulable) return { reason: "Draining", message: "the Node was just cordoned", every };

@@ -1,3 +1,4 @@
+import { draining } from "../../actions/drain.ts";
 import { mirrorPatchFor } from "../../actions/upgrade-status.ts";
 import { toUpgrade } from "../../actions/wakes.ts";
 import { type Machine, Machines } from "../../api/machine.ts";
@@ -31,6 +32,7 @@ export const upgradeLoop: Loop = {
     { scope: "workload", kind: Nodes, verbs: ["get", "list", "patch"] },
     { scope: "workload", kind: Pods, verbs: ["list"] },
     { scope: "workload", kind: Pods, subresource: "eviction", verbs: ["create"] },
+    ...draining,
   ],
   interests: [
     interest({

@@ -1,4 +1,5 @@
 import { drainOnce } from "../../actions/drain.ts";
+import { WAITING_FOR_HOLD } from "../../actions/drain-wait.ts";
 import { millisOf } from "../../api/duration.ts";
 import { Machines } from "../../api/machine.ts";
 import { ANNOTATION, TAINT } from "../../api/names.ts";
@@ -8,6 +9,7 @@ import { type Node, Nodes } from "../../kube/kinds.ts";
 import type { Patch } from "../../kube/manifest.ts";
 import { nameOf, timeOf } from "../../model/objects.ts";
 import { isBusy, isCordonedForUpgrade, isTaintedForUpgrade } from "../../model/upgrade/facts.ts";
+import { iso } from "../../primitives/clock.ts";
 import { some } from "../../primitives/lists.ts";
 import { randomHex } from "../../runtime/effects.ts";
 import type { Step } from "../../runtime/step.ts";
@@ -52,18 +54,25 @@ export async function drain(step: Step, view: UpgradeView, upgrade: UpgradeStatu
     const cordon = { metadata: { annotations: { [ANNOTATION.upgradeCordon]: "true" } }, spec: { unschedulable: true } };
     if (!node.spec.unschedulable) await patchNode(step, view, node, cordon);
     const startedAt = timeOf(upgrade.since);
-    const pods = await drainOnce(step, node, { startedAt, mayEvict: true });
+    const { drainTimeout } = machine.spec;
+    // Budgets get the whole of drainTimeout after the last hold, however that ended.
+    const wasHeld = upgrade.reason === WAITING_FOR_HOLD;
+    const failsAt = (wasHeld ? now : startedAt) + (millisOf(drainTimeout) || Number.POSITIVE_INFINITY);
+    const departure = { reason: "Upgrade", since: upgrade.since };
+    const pods = await drainOnce(step, { machine, node, departure, startedAt, mayEvict: true, failsAt });
     // The scheduler may not have seen the cordon yet, so one look at an empty node is not enough.
     if (!node.spec.unschedulable) return { wait: { every: 1000 } };
 
-    const { drainTimeout } = machine.spec;
-    if (pods && millisOf(drainTimeout) > 0 && now >= startedAt + millisOf(drainTimeout)) {
+    const isHeld = pods?.reason === WAITING_FOR_HOLD;
+    if (pods && !isHeld && now >= failsAt) {
       const message = `the drain for ${upgrade.request} took longer than ${drainTimeout}: ${pods.message}`;
       return { upgrade: fail(view, upgrade, { reason: "DrainTimeout", message }) };
     }
     if (pods) {
       const message = `draining for ${upgrade.request}: ${pods.message}; drainTimeout is ${drainTimeout}`;
-      return { upgrade: { ...upgrade, reason: pods.reason, message }, wait: { every: pace(upgrade, now) } };
+      const since = wasHeld && !isHeld ? iso(now) : upgrade.since;
+      const next = { ...upgrade, since, reason: pods.reason, message };
+      return { upgrade: next, wait: { at: pods.at, every: pace(next, now) } };
     }
   }
 

@@ -1,0 +1,45 @@
+import type { DrainPlan } from "../disruption/drain-plan.ts";
+import type { Explanation } from "../model/conditions.ts";
+import { nextOf } from "../model/objects.ts";
+import { iso } from "../primitives/clock.ts";
+import { listed } from "../primitives/lists.ts";
+import { podName, type Result } from "./evictions.ts";
+
+export const WAITING_FOR_HOLD = "WaitingForHold";
+
+export interface DrainWait extends Explanation {
+  /** The next last call, or end of a wait. */
+  at?: number;
+}
+
+const until = (end: number): string => (Number.isFinite(end) ? ` until ${iso(end)}` : "");
+
+/** Names all that a round of a drain left it waiting for. The reason is that of the first, which may last longest. */
+export function explainDrain(plan: DrainPlan, results: Result[], now: number): DrainWait {
+  const refused = results.filter(({ is }) => is === "Refused");
+  const surging = results.filter(({ is }) => is === "Surged" || is === "Waiting");
+  const refusalOf = ({ pod, refusal, noSurge }: Result): string =>
+    `${podName(pod)} (${refusal}${noSurge ? `; no pod surge, since ${noSurge.why}` : ""})`;
+  const surgeEnds = surging.flatMap(({ pod, until }) =>
+    until ? Math.min(until, plan.lastCalls.get(pod) ?? until) : [],
+  );
+  const holdEnds = [...plan.held.values()];
+
+  const waits = [
+    plan.held.size > 0 && {
+      reason: WAITING_FOR_HOLD,
+      message: `waiting${until(Math.max(...holdEnds))} for the do-not-disrupt of ${listed([...plan.held.keys()].map(podName))}`,
+    },
+    refused.length > 0 && { reason: "DrainBlocked", message: `cannot evict ${listed(refused.map(refusalOf))}` },
+    surging.length > 0 && {
+      reason: "WaitingForPodSurge",
+      message: `waiting${until(Math.max(...surgeEnds))} for a successor of ${listed(surging.map(({ pod }) => podName(pod)))} to be ready`,
+    },
+  ].filter((wait) => wait !== false);
+
+  const at = nextOf(now, [plan.nextLastCall, ...holdEnds, ...surgeEnds].filter(Number.isFinite));
+  if (waits[0]) return { reason: waits[0].reason, message: waits.map(({ message }) => message).join("; "), at };
+  const fault = results.find(({ noSurge }) => noSurge?.isFault)?.noSurge;
+  const message = `waiting for ${listed(plan.remaining.map(podName))} to stop`;
+  return { reason: "Draining", message: fault ? `${message}; no pod surge, since ${fault.why}` : message, at };
+}

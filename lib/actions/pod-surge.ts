@@ -1,0 +1,118 @@
+import pMap from "p-map";
+import { patienceOf, planSurge, unscheduledFor } from "../disruption/surge-plan.ts";
+import { objectionOf } from "../disruption/surge-safety.ts";
+import {
+  DRAIN_RENEWED,
+  isPodReady,
+  isSurged,
+  putBackPatch,
+  RENEW_AFTER_MS,
+  renewedAt,
+  surgeOf,
+  surgePatch,
+} from "../disruption/surged-pods.ts";
+import { PARALLEL } from "../kube/client.ts";
+import { hasStatus } from "../kube/errors.ts";
+import { type Node, Nodes, type Pod, Pods } from "../kube/kinds.ts";
+import { timeOf } from "../model/objects.ts";
+import { iso } from "../primitives/clock.ts";
+import type { Step } from "../runtime/step.ts";
+import { evict, type Result, refusalsOf } from "./evictions.ts";
+import type { SurgeReads } from "./surge-reads.ts";
+
+const NEEDS_MANIFESTS = "it needs the new manifests: apply the output of `drover manifests`";
+
+export interface Round {
+  step: Step;
+  node: Node;
+  reads: SurgeReads;
+  /** What has been done with each pod so far. */
+  results: Map<Pod, Result>;
+  isUrgent: boolean;
+  /** No wait for a successor that begins now lasts beyond this. */
+  latest: number;
+}
+
+export function note({ results }: Round, more: Result[]): void {
+  for (const result of more) results.set(result.pod, result);
+}
+
+/** Comes before any pod is surged, so that the sweep finds the pod whatever becomes of the drain. */
+export async function renewDrain(step: Step, node: Node, notBefore = 0): Promise<void> {
+  if (renewedAt(node) > Math.max(notBefore, step.now() - RENEW_AFTER_MS)) return;
+  const annotations = { [DRAIN_RENEWED]: iso(step.now()) };
+  await step.workload.patch(Nodes, node, { metadata: { annotations } }, { unguarded: true });
+}
+
+/** Evicts the pods of one Deployment, but starts their successors first where that is needed and safe. */
+export async function movePods(round: Round, pods: Pod[]): Promise<void> {
+  const { reads, results } = round;
+  const left = (): Pod[] => pods.filter((pod) => (results.get(pod)?.is ?? "Refused") === "Refused");
+  try {
+    const ready = pods.find(isPodReady);
+    if (!pods.some(surgeOf) && (!ready || (await reads.hasTwinThatStays(ready)))) {
+      await evictEach(round, pods);
+      const blocked = pods.find((pod) => results.get(pod)?.isByBudget && isPodReady(pod));
+      if (!blocked || !(await reads.isBlockedForGood(blocked))) return;
+    }
+    await surge(round, left());
+  } catch (error) {
+    if (!hasStatus(error, 400, 403, 422)) return note(round, refusalsOf(left(), error));
+    // Older RBAC and admission policies refuse for good, so the drain goes on as it would without pod surge.
+    const why = /cannot (get|list|patch) resource/.test(error.explanation) ? NEEDS_MANIFESTS : error.explanation;
+    await evictEach(round, left(), { why, isFault: true });
+  }
+}
+
+/** A pod that was refused earlier in the round is not asked for again. */
+async function evictEach(round: Round, pods: Pod[], noSurge?: Result["noSurge"]): Promise<void> {
+  async function evictOne(pod: Pod): Promise<void> {
+    const result = round.results.get(pod) ?? (await evict(round.step, pod))[0];
+    if (result) note(round, [{ ...result, noSurge }]);
+  }
+  await pMap(pods, evictOne, PARALLEL);
+}
+
+async function surge(round: Round, leaving: Pod[]): Promise<void> {
+  const { step, node, reads } = round;
+  const [first] = leaving;
+  if (!first) return;
+  const owned = leaving.filter((pod) => !isSurged(pod));
+  const putBack = (pods: Pod[], gaveUpAt?: number) =>
+    Promise.all(pods.map((pod) => step.workload.patch(Pods, pod, putBackPatch(pod, gaveUpAt))));
+
+  const [policy, deployment] = await Promise.all([reads.policy(), reads.deployment(first)]);
+  if (policy === "Forbidden") return evictEach(round, leaving, { why: NEEDS_MANIFESTS, isFault: true });
+  const why = policy?.spec.podSurge === "Never" ? "the DisruptionPolicy says Never" : objectionOf(deployment);
+  if (why || !deployment) {
+    // A pod without an owner would outlive its Deployment's wishes, since a budget may refuse its eviction.
+    await putBack(leaving.filter(isSurged));
+    return evictEach(round, owned, why ? { why, isFault: false } : undefined);
+  }
+
+  const [all, budgets, cordoned] = await Promise.all([
+    reads.podsOf(deployment),
+    reads.budgets(first.metadata.namespace),
+    reads.cordoned(),
+  ]);
+  const mayGetRoom = unscheduledFor({ leaving, all }, step.now()) === 0 || (await reads.isMachineComing());
+  const view = { deployment, leaving, all, budgets, cordoned, mayGetRoom, isUrgent: round.isUrgent };
+  const plan = planSurge(view, step.now());
+
+  const hazard = (await Promise.all(plan.surge.map(reads.hazardOf))).find(Boolean);
+  if (hazard) return evictEach(round, owned, { why: hazard, isFault: false });
+
+  await evictEach(round, plan.evict, plan.failure ? { why: plan.failure, isFault: true } : undefined);
+  await putBack(plan.putBack, step.now());
+
+  if (plan.surge.length > 0 || leaving.some(surgeOf)) await renewDrain(step, node);
+  const until = Math.min(step.now() + patienceOf(deployment), round.latest);
+  for (const pod of plan.surge) {
+    await step.workload.patch(Pods, pod, surgePatch(pod, step.now(), until));
+    note(round, [{ pod, is: "Surged", until }]);
+  }
+  note(
+    round,
+    plan.wait.map((pod) => ({ pod, is: "Waiting", until: timeOf(surgeOf(pod)?.until) || undefined })),
+  );
+}
