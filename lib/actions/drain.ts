@@ -4,6 +4,7 @@ import { type Machine, Machines } from "../api/machine.ts";
 import { type DrainView, mustLeave, planDrain } from "../disruption/drain-plan.ts";
 import { holdsEndAt } from "../disruption/holds.ts";
 import { PARALLEL } from "../kube/client.ts";
+import { KubeTimeoutError } from "../kube/errors.ts";
 import { Events, type Node, Nodes, PersistentVolumes, type Pod, Pods, Services } from "../kube/kinds.ts";
 import type { Permission } from "../kube/permission.ts";
 import { Deployments, PersistentVolumeClaims, PodDisruptionBudgets } from "../kube/workloads.ts";
@@ -58,12 +59,14 @@ export async function drainOnce(step: Step, drain: Drain): Promise<DrainWait | u
     ...{ step, node, reads: surgeReads(step, node), results: new Map() },
     ...{ isUrgent: deadline !== undefined, latest: (now + failsAt) / 2 },
   };
-  /** Reads that hang must not make a pod miss its last call. */
+  /** Reads that hang must not make a pod miss its last call, as the pause after a failed step would. */
   async function move(ofDeployment: Pod[]): Promise<void> {
     if (deadline === undefined) return movePods(round, ofDeployment);
     const ms = Math.max(1000, (plan.nextLastCall ?? deadline) - step.now());
     await withDeadline(step.host.clock, ms, () => movePods(round, ofDeployment)).catch((error: unknown) => {
-      if (!(error instanceof DeadlineError)) throw error;
+      if (!(error instanceof DeadlineError || error instanceof KubeTimeoutError)) throw error;
+      const unanswered = ofDeployment.filter((pod) => !round.results.has(pod));
+      note(round, unanswered.map((pod) => ({ pod, is: "Refused", refusal: error.message })));
     });
   }
   const attempts = [

@@ -1,5 +1,6 @@
 import { type Node, Nodes, type Pod, Pods } from "../../lib/kube/kinds.ts";
 import type { ApiServer } from "../kube/index.ts";
+import { timestampAt } from "../kube/objects.ts";
 import type { Change } from "../kube/store.ts";
 import { isReady, type Kubelets } from "./nodes.ts";
 import { tolerationOf } from "./scheduler.ts";
@@ -41,11 +42,9 @@ export function runPods(api: ApiServer, kubelets: Kubelets): PodEnd[] {
     });
   }
   function setReady(pod: Pod, status: "True" | "False"): void {
-    homeOf(pod).patchStatus(
-      pod.metadata.name,
-      { phase: "Running", conditions: [{ type: "Ready", status }] },
-      "kubelet",
-    );
+    const before = pod.status.conditions?.find((each) => each.type === "Ready" && each.status === status);
+    const ready = before ?? { type: "Ready", status, lastTransitionTime: timestampAt(clock.now()) };
+    homeOf(pod).patchStatus(pod.metadata.name, { phase: "Running", conditions: [ready] }, "kubelet");
   }
 
   function recordEnd({ metadata, spec, status }: Pod): void {

@@ -1,11 +1,12 @@
 import { cloud } from "./cloud/index.ts";
 import { controlPlane } from "./control-plane/index.ts";
+import { pods } from "./pods/index.ts";
 import { providers } from "./providers/index.ts";
 import type { Scenario, Topic } from "./topic.ts";
 import { upgrades } from "./upgrades/index.ts";
 import { workerScenarios } from "./workers/scenarios.ts";
 
-export const topics: Topic[] = [{ scenarios: workerScenarios }, providers, cloud, upgrades, controlPlane];
+export const topics: Topic[] = [{ scenarios: workerScenarios }, providers, cloud, upgrades, controlPlane, pods];
 
 export const scenarios: Record<string, Scenario> = Object.assign({}, ...topics.map((topic) => topic.scenarios));
 
