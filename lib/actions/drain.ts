@@ -66,7 +66,10 @@ export async function drainOnce(step: Step, drain: Drain): Promise<DrainWait | u
     await withDeadline(step.host.clock, ms, () => movePods(round, ofDeployment)).catch((error: unknown) => {
       if (!(error instanceof DeadlineError || error instanceof KubeTimeoutError)) throw error;
       const unanswered = ofDeployment.filter((pod) => !round.results.has(pod));
-      note(round, unanswered.map((pod) => ({ pod, is: "Refused", refusal: error.message })));
+      note(
+        round,
+        unanswered.map((pod) => ({ pod, is: "Refused", refusal: error.message })),
+      );
     });
   }
   const attempts = [

@@ -6,6 +6,7 @@ export function eventsOn(cluster, kind, reasons = /./) {
   return cluster.api.store
     .list(resourceOf("Event"))
     .filter(({ involvedObject, reason }) => involvedObject.kind === kind && reasons.test(reason))
+    .sort((a, b) => a.metadata.resourceVersion - b.metadata.resourceVersion)
     .map(({ involvedObject, type, reason, message }) => ({ is: `${involvedObject.name} ${type} ${reason}`, message }));
 }
 
