@@ -80,7 +80,8 @@ export async function drainOnce(step: Step, drain: Drain): Promise<DrainWait | u
   const errors: unknown[] = [];
   await pMap(attempts, (attempt) => attempt().catch((error: unknown) => errors.push(error)), PARALLEL);
 
-  const results = [...round.results.values()];
+  // In the order of the pods, so that a message changes only when the facts do.
+  const results = plan.remaining.flatMap((pod) => round.results.get(pod) ?? []);
   reportResults(step, machine, describeDeparture(machine, drain.departure), results);
   if (errors.length > 0) throw errors[0];
   return explainDrain(plan, results, step.now());

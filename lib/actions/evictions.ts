@@ -87,7 +87,7 @@ export function reportResults(step: Step, machine: Machine, cause: string, resul
 function eventOf({ pod, is, refusal, noSurge }: Result, now: number) {
   const warning = (text: string) => ({ text, isWarning: true });
   const isHeld = now < heldUntil(pod);
-  if (is === "Surged") return { reason: "Surged", did: "its successor is started first" };
+  if (is === "Surged") return { reason: "Surged", did: "taken out of its ReplicaSet, which starts a successor first," };
   if (is === "Deleted") {
     const text = `it could wait no longer${isHeld ? ", in spite of its hold," : ""} and its eviction failed: ${refusal}`;
     return { reason: "DeletedPastBudget", did: "deleted", detail: warning(text) };
