@@ -73,14 +73,14 @@ export function reportResults(step: Step, machine: Machine, cause: string, resul
     const event = eventOf(result, step.now());
     return event ? [{ ...event, pod: result.pod }] : [];
   });
+  for (const [reason, alike] of groupBy(events, (event) => (event.detail?.isWarning ? event.reason : undefined))) {
+    const pods = listed(alike.map(({ pod, detail }) => `${podName(pod)} (${detail?.text})`));
+    step.report({ kind: Machines, object: machine, type: "Warning", reason, message: `${cause} lost ${pods}` });
+  }
   for (const { pod, reason, did, detail } of events) {
     const type = detail?.isWarning ? "Warning" : "Normal";
     const message = `${did} to drain ${cause}${detail ? `: ${detail.text}` : ""}`;
     step.report({ kind: Pods, object: pod, type, reason, message });
-  }
-  for (const [reason, alike] of groupBy(events, (event) => (event.detail?.isWarning ? event.reason : undefined))) {
-    const pods = listed(alike.map(({ pod, detail }) => `${podName(pod)} (${detail?.text})`));
-    step.report({ kind: Machines, object: machine, type: "Warning", reason, message: `${cause} lost ${pods}` });
   }
 }
 

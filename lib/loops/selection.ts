@@ -51,6 +51,7 @@ const DISRUPTING = ["set", "machine", "upgrade-rollout", "control-plane"];
 /** As in kube-controller-manager: a loop's own term decides, and without one, `*` turns on the defaults. */
 export function isSelected(terms: string[], name: string): boolean {
   if (name === disruptionLoop.name) return DISRUPTING.some((other) => isSelected(terms, other));
+  if (name === podSurgeLoop.name) return isSelected(terms, machineLoop.name) || isSelected(terms, upgradeLoop.name);
   const own = terms.find((term) => term === name || term === `-${name}`);
   if (own !== undefined) return own === name;
   return terms.includes("*") && !LOOPS.find((loop) => loop.name === name)?.isOptIn;
