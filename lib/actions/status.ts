@@ -1,6 +1,7 @@
 import type { Kind, KubeObject } from "../api/common.ts";
 import { type JsonObject, mergePatchBetween } from "../kube/merge-patch.ts";
 import { conditionOf, type Explanation, type Resource } from "../model/conditions.ts";
+import { DISRUPTION_TARGET } from "../model/machine/departure.ts";
 import type { Step } from "../runtime/step.ts";
 
 /** Conditions that are bad news when they hold, and no news when they do not. */
@@ -21,7 +22,8 @@ export async function writeStatus<T extends Resource>(
   const alarmsFirst = (status.conditions ?? []).toSorted((a, b) => +ALARMS.has(b.type) - +ALARMS.has(a.type));
   for (const { type, status: holds, reason, message } of alarmsFirst) {
     const isNews = conditionOf(object, type)?.reason !== reason && (holds === "True" || !ALARMS.has(type));
-    if (!isNews || !message || told.has(reason)) continue;
+    // The machine loop words a disruption's Events itself, and tells the Node too.
+    if (!isNews || !message || told.has(reason) || type === DISRUPTION_TARGET) continue;
     told.add(reason);
     const isBad = ALARMS.has(type) || (type === "Healthy" && holds === "False");
     step.report({ kind, object, type: isBad ? "Warning" : "Normal", reason, message });

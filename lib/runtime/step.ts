@@ -40,6 +40,8 @@ export interface Step {
   workload: Kube;
   signal: AbortSignal;
   log: Log;
+  /** Adds fields to each of the step's later log lines. */
+  addLogFields(fields: LogFields): void;
   now(): number;
   wake(...wakes: Wake[]): void;
   /** Wakes without waiting for the step's end, for work that needs none of the writes still to come. */
@@ -69,6 +71,7 @@ export interface StepOptions {
   driver?: Driver;
   signal: AbortSignal;
   effects: Effects;
+  /** `addLogFields` adds to this very object. */
   logFields: LogFields;
   /** Without it, or if it fails, `wakeNow` is `wake`. */
   send?(wake: Wake): Promise<void>;
@@ -87,6 +90,7 @@ export function openStep({ host, cluster, driver, signal, effects, logFields, se
     control: createKube({ transport: control, clock, signal, namespace: cluster.namespace }),
     workload: createKube({ transport: workload, clock, signal }),
     log: logWith(host.log, logFields),
+    addLogFields: (fields) => void Object.assign(logFields, fields),
     now: () => clock.now(),
     wake,
     wakeNow: async (urgent) => (send ? send(urgent).catch(() => wake(urgent)) : wake(urgent)),

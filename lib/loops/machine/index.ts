@@ -11,6 +11,7 @@ import { ANNOTATION, LABEL } from "../../api/names.ts";
 import { Leases, type Node, Nodes, PersistentVolumes, Pods } from "../../kube/kinds.ts";
 import { differs } from "../../model/conditions.ts";
 import { assess } from "../../model/machine/assess.ts";
+import { activeDisruptionOf } from "../../model/machine/departure.ts";
 import { isBound, isDead, isWarned, setNameOf } from "../../model/machine/facts.ts";
 import { cannotLaunch, failsForAutoscaler } from "../../model/machine/unlaunched.ts";
 import { isClaimed, isNodeReady, machinesByInstance, nodesByInstance, providerIDOf } from "../../model/nodes.ts";
@@ -64,6 +65,7 @@ export const machineLoop: Loop = {
         },
         [isDeleting(machine), isHeld(machine), isPaused(machine), isFlagged(machine, ANNOTATION.forceDelete)],
         setNameOf(machine),
+        fingerprintOfDisruption(machine),
       ],
       wakes: (machine, change) =>
         change === "Deleted" || (change === "Added" && setNameOf(machine)) ? [] : [toMachine(machine)],
@@ -76,6 +78,12 @@ export const machineLoop: Loop = {
     }),
   ],
 };
+
+/** What a disruption waits for is not in the Machine's status. */
+function fingerprintOfDisruption(machine: Machine): unknown {
+  const active = activeDisruptionOf(machine);
+  return active && [active.reason, active.stage, active.inPlace, active.successors];
+}
 
 /** Drover's own cordons and taints are no news, nor is the taint that follows any cordon. */
 function fingerprintOfNode(node: Node): unknown[] {
@@ -129,7 +137,7 @@ function due(snapshot: Snapshot): Wake[] {
         set,
         deployments.find((each) => isOwnedBy(set, each)),
       );
-    return differs(machine, assess({ ...snapshot, machine, node, launch, showsAsFailed }).status);
+    return differs(machine, assess({ ...snapshot, machine, node, set, launch, showsAsFailed }).status);
   }
 
   const ofMachines = machines.flatMap((machine) => {

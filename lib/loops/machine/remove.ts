@@ -7,6 +7,7 @@ import { soon, toClass, toDeployment, toOwnerOf } from "../../actions/wakes.ts";
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { MachineLaunches } from "../../api/machine-launch.ts";
+import type { MachineSet } from "../../api/machine-set.ts";
 import { MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
 import { NotOwnedError } from "../../drivers/contract.ts";
@@ -14,14 +15,17 @@ import { asDriverError, REACTIONS } from "../../drivers/reactions.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
 import { conditionOf, type Explanation } from "../../model/conditions.ts";
 import { holderOf } from "../../model/launch/holds.ts";
+import { departureOf } from "../../model/machine/departure.ts";
 import { hasJoined, isDead, isDoomed, isOriginal, launchedAt } from "../../model/machine/facts.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { annotationOf, isDeleting, labelOf, nameOf, ownerOf, timeOf } from "../../model/objects.ts";
 import { isFreeingVolumes } from "../../model/volumes.ts";
 import type { Step } from "../../runtime/step.ts";
+import { reportRemoval } from "./events.ts";
 import { callDriver, duplicateOf, type Tracked } from "./instance.ts";
 import { awaitTargets, nearDeadlineOf } from "./load-balancers.ts";
 import { RETENTION_FAILED, retain } from "./retain.ts";
+import { countersOf } from "./tell.ts";
 import { vacate } from "./vacate.ts";
 import { hookWait, type Wait } from "./wait.ts";
 
@@ -166,13 +170,21 @@ async function terminate(
   return undefined;
 }
 
-export async function letGo(step: Step, machine: Machine, replicas: number): Promise<void> {
+export async function letGo(
+  step: Step,
+  machine: Machine,
+  node: Node | undefined,
+  set: MachineSet | undefined,
+): Promise<void> {
   await release(step.control, Machines, machine);
+  const departure = departureOf(machine, set);
+  if (departure) reportRemoval(step, machine, node, departure);
+  const replicas = set && !isDeleting(set) ? set.spec.replicas : 0;
   step.log.info("machine removed", { providerID: machine.spec.providerID });
   const deployment = labelOf(machine, LABEL.deployment);
   const { classRef } = machine.spec;
   const waiting = [
-    ...toOwnerOf(machine),
+    ...countersOf(machine, set),
     ...(deployment ? [toDeployment(deployment)] : []),
     ...(classRef && replicas === 0 ? [toClass(classRef.name, classRef.provider)] : []),
   ];

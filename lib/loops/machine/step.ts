@@ -4,39 +4,32 @@ import { lookAt, notOwned } from "../../actions/instances.ts";
 import { findNode, glimpseNode } from "../../actions/lookups.ts";
 import { hold, readOwner } from "../../actions/ownership.ts";
 import { clearIfStale } from "../../actions/stale-nodes.ts";
-import { announce, writeStatus } from "../../actions/status.ts";
-import { NODE_PREFIX, STANDBY_PREFIX, soon, toLaunchOf, toOwnerOf } from "../../actions/wakes.ts";
+import { writeStatus } from "../../actions/status.ts";
+import { NODE_PREFIX, STANDBY_PREFIX, toLaunchOf } from "../../actions/wakes.ts";
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
-import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
+import { MachineSets } from "../../api/machine-set.ts";
 import { instanceIdOf, LABEL } from "../../api/names.ts";
 import { DriverError } from "../../drivers/contract.ts";
 import { REACTIONS } from "../../drivers/reactions.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
-import { conditionOf, type Explanation, holding } from "../../model/conditions.ts";
+import type { Explanation } from "../../model/conditions.ts";
 import { awaitsEtcd } from "../../model/control-plane/facts.ts";
 import { assess, type MachineView } from "../../model/machine/assess.ts";
-import {
-  hasFailed,
-  hasJoined,
-  isBound,
-  isDead,
-  isDoomed,
-  isOriginal,
-  isUnschedulable,
-  isWarned,
-  setNameOf,
-} from "../../model/machine/facts.ts";
+import { logFieldsOf } from "../../model/machine/departure.ts";
+import { hasJoined, isBound, isDead, isDoomed, isOriginal, isWarned, setNameOf } from "../../model/machine/facts.ts";
 import { cannotLaunch, failsForAutoscaler } from "../../model/machine/unlaunched.ts";
 import { isNodeReady, isSameInstance } from "../../model/nodes.ts";
 import { isDeleting, isHeld, isPaused, isReleased, labelOf, nameOf } from "../../model/objects.ts";
 import { NO_OUTAGE, type Uptime } from "../../model/uptime.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import { awaitsNode, claimNode } from "./claim.ts";
+import { reportDisruption } from "./events.ts";
 import { callDriver, duplicateOf, type Tracked } from "./instance.ts";
 import { nodePatchFor } from "./node-template.ts";
 import { letGo, remove } from "./remove.ts";
 import { skewOfNewNode } from "./skew.ts";
+import { tellOthers } from "./tell.ts";
 import { vacate } from "./vacate.ts";
 import type { Wait } from "./wait.ts";
 
@@ -59,8 +52,10 @@ async function reconcile(step: Step, name: string, newNode?: Node): Promise<Outc
   const read = await step.control.get(Machines, name);
   if (!read || providerOf(read.spec) !== cloudOf(step).driver.name || isLeftAlone(read)) return DONE;
 
+  step.addLogFields(logFieldsOf(read));
   const tracked: Tracked = { machine: await enrol(step, read) };
   const [set, node] = await Promise.all([readOwner(step.control, read, MachineSets), nodeOf(step, read, newNode)]);
+  step.addLogFields({ ...logFieldsOf(read, set), ...(node && { node: nameOf(node) }) });
   const replicas = set && !isDeleting(set) ? set.spec.replicas : 0;
 
   let leaving: Wait | undefined;
@@ -68,7 +63,7 @@ async function reconcile(step: Step, name: string, newNode?: Node): Promise<Outc
   let impostor: Explanation | undefined;
   if (isDeleting(tracked.machine)) {
     leaving = await remove(step, tracked, node);
-    if (!leaving) return letGo(step, tracked.machine, replicas).then(() => DONE);
+    if (!leaving) return letGo(step, tracked.machine, node, set).then(() => DONE);
   } else {
     impostor = await impostorOf(step, tracked.machine, node);
     if (node && !impostor) {
@@ -86,6 +81,7 @@ async function reconcile(step: Step, name: string, newNode?: Node): Promise<Outc
   const { status, changesAt } = await assessInTime(step, {
     machine,
     node,
+    set,
     launch,
     showsAsFailed,
     impostor,
@@ -95,6 +91,7 @@ async function reconcile(step: Step, name: string, newNode?: Node): Promise<Outc
   const deletion = unwritten ? { ...machine.status.deletion, ...unwritten } : status.deletion;
   const written = await writeStatus(step, Machines, machine, { ...status, deletion });
   tellOthers(step, machine, written, set);
+  reportDisruption(step, machine, written, node);
   if (!leaving) return { at: changesAt, every: unadmitted?.every };
   return {
     at: leaving.at,
@@ -162,7 +159,7 @@ async function admit(step: Step, tracked: Tracked, node: Node): Promise<Wait | u
   if (hasJoined(machine) || isDoomed(machine) || !isNodeReady(node) || awaitsEtcd(machine)) return undefined;
   const skew = await skewOfNewNode(step, machine, node);
   if (skew || !joined) return skew;
-  step.log.info("node joined", { node: nameOf(node) });
+  step.log.info("node joined");
   try {
     await callDriver(step, tracked, (request) => joined(request, context));
     return undefined;
@@ -179,18 +176,4 @@ async function assessInTime(step: Step, view: Omit<MachineView, "now" | keyof Up
   const assessment = assess({ ...view, ...NO_OUTAGE, now: step.now() });
   if (assessment.status.phase !== "Failed" && assessment.status.phase !== "Unhealthy") return assessment;
   return assess({ ...view, ...(await readHeartbeat(step)), now: step.now() });
-}
-
-function tellOthers(step: Step, before: Machine, after: Machine, set: MachineSet | undefined): void {
-  const reason = conditionOf(after, "Ready")?.reason;
-  const isNews = reason !== conditionOf(before, "Ready")?.reason;
-  if (!isNews && isUnschedulable(before) === isUnschedulable(after)) return;
-  const { phase, failureMessage } = after.status;
-  // Its owner counts a Machine the same, whatever it waits for before it joins.
-  const isStillJoining = phase === "Provisioning" && before.status.phase === phase && !holding(after, "Stalled");
-  if (phase !== "Pending" && !isStillJoining)
-    step.wake(...toOwnerOf(after).map((wake) => soon(wake, set?.spec.replicas)));
-  if (isNews && reason && failureMessage && hasFailed(after)) {
-    announce(step, "Machine Failed", after, { reason, message: failureMessage, providerID: after.spec.providerID });
-  }
 }

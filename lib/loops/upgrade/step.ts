@@ -5,6 +5,7 @@ import { soon, toMachine } from "../../actions/wakes.ts";
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineClasses, type UpgradeSettings } from "../../api/machine-class.ts";
 import type { UpgradeStatus } from "../../api/upgrade-status.ts";
+import { logFieldsOf } from "../../model/machine/departure.ts";
 import { hasJoined, isDoomed } from "../../model/machine/facts.ts";
 import { isDeleting, isPaused } from "../../model/objects.ts";
 import { isBusy } from "../../model/upgrade/facts.ts";
@@ -20,6 +21,7 @@ export const isLeftAlone = (machine: Machine): boolean => isDeleting(machine) ||
 export async function upgradeStep(step: Step, name: string): Promise<Outcome> {
   const machine = await step.control.get(Machines, name);
   if (!machine || providerOf(machine.spec) !== cloudOf(step).driver.name || isLeftAlone(machine)) return DONE;
+  step.addLogFields(logFieldsOf(machine));
   const { providerID } = machine.spec;
   const [node, settings] = await Promise.all([
     providerID && hasJoined(machine)

@@ -1,10 +1,12 @@
+import type { DisruptionStatus } from "../../api/disruption.ts";
 import { millisOf } from "../../api/duration.ts";
 import type { LaunchStatus } from "../../api/launch-status.ts";
 import type { Machine, Phase } from "../../api/machine.ts";
+import type { MachineSet } from "../../api/machine-set.ts";
 import { instanceIdOf } from "../../api/names.ts";
 import type { Node } from "../../kube/kinds.ts";
 import { iso } from "../../primitives/clock.ts";
-import { type Explanation, type Finding, finding, observed, stalledBy } from "../conditions.ts";
+import { conditionOf, type Explanation, type Finding, finding, observed, stalledBy } from "../conditions.ts";
 import { awaitsEtcd } from "../control-plane/facts.ts";
 import { explainLaunch } from "../launch/explain.ts";
 import { isNodeReady } from "../nodes.ts";
@@ -12,12 +14,15 @@ import { isDeleting } from "../objects.ts";
 import { isBusy, isCordonedForUpgrade, isTaintedForUpgrade } from "../upgrade/facts.ts";
 import { expiryOf, hasExpired } from "../uptime.ts";
 import { cordonOf, obstacleOf } from "../usable.ts";
+import { DISRUPTION_TARGET, departureOf, describeDeparture } from "./departure.ts";
+import { disruptionOf, grantOf } from "./disruption.ts";
 import { hasJoined, isDead, isDoomed, isOriginal, launchedAt, setNameOf } from "./facts.ts";
 import { judgeHealth, type Moment } from "./health.ts";
 
 export interface MachineView extends Moment {
   machine: Machine;
   node?: Node;
+  set?: MachineSet;
   /** How launching goes for its set, or for itself. */
   launch?: LaunchStatus;
   /** It cannot get an instance, and the Cluster Autoscaler is to be told. */
@@ -28,6 +33,8 @@ export interface MachineView extends Moment {
   unadmitted?: Explanation & { needsAPerson?: boolean };
   /** What its way out is waiting for. */
   leaving?: Explanation & { needsAPerson?: boolean };
+  /** What the drain for its template's new taints is waiting for. */
+  draining?: Explanation;
 }
 
 export interface Assessment {
@@ -61,9 +68,24 @@ export function assess(view: MachineView): Assessment {
   const stalled = standing.stalled ?? (phase === "Failed" && !setNameOf(machine) ? standing : undefined);
   const own = view.impostor ? undefined : node;
 
+  const { disruption, target } = disruptionIn(view);
+  const draining = view.draining && finding("Draining", true, view.draining.reason, view.draining.message);
+  const findings = [
+    finding("Ready", phase === "Running", reason, message),
+    ...more,
+    draining,
+    target,
+    stalledBy(stalled),
+  ];
+
   const status: Machine["status"] = {
     ...machine.status,
-    ...observed(machine, [finding("Ready", phase === "Running", reason, message), ...more, stalledBy(stalled)], now),
+    ...observed(
+      machine,
+      findings.filter((each) => each !== undefined),
+      now,
+    ),
+    disruption,
     phase,
     joinedAt,
     failureMessage: phase === "Failed" ? message : undefined,
@@ -74,6 +96,27 @@ export function assess(view: MachineView): Assessment {
     }),
   };
   return { status, changesAt };
+}
+
+/** Older CRDs drop `status.disruption` and keep the condition, so a missing field is written only when that changes. */
+function disruptionIn(view: MachineView): { disruption?: DisruptionStatus; target?: Finding } {
+  const { machine, set } = view;
+  const departure = departureOf(machine, set);
+  if (!departure) return {};
+  const target = finding(DISRUPTION_TARGET, true, stageOf(view), describeDeparture(machine, departure));
+  const before = conditionOf(machine, DISRUPTION_TARGET);
+  const wasDropped =
+    !machine.status.disruption && before?.reason === target.reason && before.message === target.message;
+  return { disruption: wasDropped ? undefined : departure, target };
+}
+
+function stageOf({ machine, leaving }: MachineView): "Waiting" | "Held" | "Draining" {
+  const { drainStartedAt, leftLoadBalancersAt } = machine.status.deletion ?? {};
+  if (isDeleting(machine)) return drainStartedAt ? "Draining" : "Waiting";
+  if (isDoomed(machine))
+    return leftLoadBalancersAt && leaving?.reason !== "WaitingForReplacement" ? "Draining" : "Waiting";
+  if (grantOf(machine)?.inPlace) return "Draining";
+  return disruptionOf(machine)?.stage === "Held" ? "Held" : "Waiting";
 }
 
 /** An adopted or restored Machine's Node may be full of pods, so nothing but being Ready is asked of it in time. */

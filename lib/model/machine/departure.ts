@@ -4,11 +4,15 @@ import type { Machine } from "../../api/machine.ts";
 import type { MachineSet } from "../../api/machine-set.ts";
 import { instanceIdOf } from "../../api/names.ts";
 import { listed } from "../../primitives/lists.ts";
-import { isDeleting, nameOf, ownerOf } from "../objects.ts";
+import type { LogFields } from "../../primitives/log.ts";
+import { isDeleting, nameOf, ownerOf, timeOf } from "../objects.ts";
 import { disruptionOf } from "./disruption.ts";
-import { hasFailedToJoin, hasJoined, isDead, isSuspect, isWarned } from "./facts.ts";
+import { hasFailedToJoin, hasJoined, isDoomed, isSuspect, isWarned } from "./facts.ts";
 
-export const isPlanned = ({ reason }: DisruptionStatus): boolean => plannedReason.safeParse(reason).success;
+/** A Machine's condition while it has a departure. Its reason is the stage: Waiting, Held or Draining. */
+export const DISRUPTION_TARGET = "DisruptionTarget";
+
+const isPlanned = ({ reason }: DisruptionStatus): boolean => plannedReason.safeParse(reason).success;
 
 /** Why a Machine is going or being disrupted, since when, and what takes its place. Nothing, while it is left in peace. */
 export function departureOf(machine: Machine, set?: MachineSet): DisruptionStatus | undefined {
@@ -44,11 +48,11 @@ export function activeDisruptionOf(machine: Machine): Disruption | undefined {
 /** A death that follows a warning or a deletion is only their effect. */
 function lossOf(machine: Machine): DisruptionStatus | undefined {
   const { interruption, disruption: known } = machine.status;
-  if (!interruption) return undefined;
-  if (isWarned(machine) || known?.reason === "Interrupted")
-    return { reason: "Interrupted", since: interruption.noticedAt };
-  const wasGoing = isDeleting(machine) && known !== undefined && known.reason !== "Dead";
-  return isDead(machine) && !wasGoing ? { reason: "Dead", since: interruption.noticedAt } : undefined;
+  if (!interruption || !isDoomed(machine)) return undefined;
+  const since = interruption.noticedAt;
+  if (isWarned(machine) || known?.reason === "Interrupted") return { reason: "Interrupted", since };
+  const wasGoing = isDeleting(machine) && timeOf(machine.metadata.deletionTimestamp) <= timeOf(since);
+  return wasGoing && known?.reason !== "Dead" ? undefined : { reason: "Dead", since };
 }
 
 /** A control-plane set keeps no record of the Machines that it gives up. */
@@ -65,6 +69,12 @@ export const namesOf = (machine: Machine): { machine: string; node?: string; ins
   node: machine.status.nodeRef?.name,
   instance: machine.spec.providerID && instanceIdOf(machine.spec.providerID),
 });
+
+/** The departure's reason is `disruption`, since some lines have a `reason` of their own. */
+export function logFieldsOf(machine: Machine, set?: MachineSet): LogFields {
+  const { reason, successors } = departureOf(machine, set) ?? {};
+  return { ...namesOf(machine), disruption: reason, successors };
+}
 
 /** Such as `Machine a (Node n, instance i-1; reason Rollout, successor b)`. It fits wherever the Machine's name would. */
 export function describeDeparture(machine: Machine, { reason, successors = [] }: DisruptionStatus): string {
