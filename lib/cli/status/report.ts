@@ -8,6 +8,7 @@ import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
 import { type RolloutStatus, rolloutStatus } from "../../api/upgrade-status.ts";
 import { conditionOf, holding, type Resource } from "../../model/conditions.ts";
 import { imageOf, oldestFirst, revisionOf } from "../../model/deployment/revisions.ts";
+import { activeDisruptionOf, departureOf } from "../../model/machine/departure.ts";
 import { isDead, launchedAt, zoneOf } from "../../model/machine/facts.ts";
 import { controllerOf, isDeleting, isPaused, isReleased, labelOf, nameOf } from "../../model/objects.ts";
 import { iso } from "../../primitives/clock.ts";
@@ -30,6 +31,7 @@ export interface MachineReport {
   waitingFor?: string;
   interruption?: Machine["status"]["interruption"];
   upgrade?: Machine["status"]["upgrade"];
+  disruption?: Machine["status"]["disruption"];
 }
 
 export type State = "Ready" | "Progressing" | "Stalled" | "Paused" | "Released" | "Deleting" | "Inactive";
@@ -72,6 +74,7 @@ function switchOf(object: Resource): "Released" | "Paused" | undefined {
 }
 
 function machineReport(machine: Machine): MachineReport {
+  const disruption = departureOf(machine);
   const { phase, nodeRef, kubeletVersion, interruption, upgrade } = machine.status;
   const halted = switchOf(machine);
   const isServing = phase === "Running" && !isDeleting(machine);
@@ -79,14 +82,17 @@ function machineReport(machine: Machine): MachineReport {
   const cause =
     holding(machine, "Stalled") ??
     holding(machine, "Terminating") ??
+    holding(machine, "Draining") ??
     (isUpgrading && (isServing || phase === "Upgrading")
       ? { message: `upgrade to ${upgrade.request}: ${upgrade.message}` }
       : undefined) ??
-    (isServing ? holding(machine, "Unschedulable") : conditionOf(machine, "Ready"));
+    (isServing
+      ? (activeDisruptionOf(machine)?.blocker ?? holding(machine, "Unschedulable"))
+      : conditionOf(machine, "Ready"));
   return {
     name: nameOf(machine),
     phase: isDeleting(machine) ? "Terminating" : phase,
-    healthy: isServing && !halted && !cause && !isUpgrading && !interruption,
+    healthy: isServing && !halted && !cause && !isUpgrading && !interruption && !disruption,
     node: nodeRef?.name,
     instanceId: machine.spec.providerID && instanceIdOf(machine.spec.providerID),
     zone: zoneOf(machine) ?? machine.spec.failureDomain,
@@ -99,6 +105,7 @@ function machineReport(machine: Machine): MachineReport {
       halted === "Paused" ? `the annotation ${ANNOTATION.paused} is set` : halted ? "released" : cause?.message,
     interruption: isDead(machine) ? undefined : interruption,
     upgrade,
+    disruption,
   };
 }
 

@@ -58,8 +58,8 @@ function factsOf(machines: MachineReport[], now: number): string[] {
   ];
 }
 
-function noticeOf({ interruption }: MachineReport, now: number): string[] {
-  if (!interruption) return [];
+function noticeOf({ interruption, disruption }: MachineReport, now: number): string[] {
+  if (!interruption) return disruption ? [disruption.reason] : [];
   if (!interruption.deadline) return [interruption.kind];
   const left = Date.parse(interruption.deadline) - now;
   return [`${interruption.kind}, ${left > 0 ? `${span(left)} left` : "deadline passed"}`];

@@ -1,0 +1,93 @@
+import type { DisruptionStatus } from "../../api/disruption.ts";
+import { millisOf } from "../../api/duration.ts";
+import type { Machine } from "../../api/machine.ts";
+import { ANNOTATION, LABEL } from "../../api/names.ts";
+import { holdOn } from "../../disruption/holds.ts";
+import type { Explanation } from "../../model/conditions.ts";
+import { conditionOf } from "../../model/conditions.ts";
+import { DISRUPTION_TARGET, departureOf, namesOf } from "../../model/machine/departure.ts";
+import { disruptionOf, predecessorOf } from "../../model/machine/disruption.ts";
+import { isBound, isOriginal, isReady, launchedAt } from "../../model/machine/facts.ts";
+import { annotationOf, controllerOf, isDeleting, isPaused, isReleased, labelOf } from "../../model/objects.ts";
+import { iso } from "../../primitives/clock.ts";
+import type { Facts } from "./facts.ts";
+import { type Waiting, waitsOf } from "./waits.ts";
+
+export interface Why {
+  machine: string;
+  node?: string;
+  instance?: string;
+  /** Such as `MachineDeployment/workers`. */
+  owner?: string;
+  phase: string;
+  launch: Explanation & { at?: string; predecessor?: string };
+  /** Why it goes or is to go. `stage` is Pending while nothing has begun. */
+  disruption?: DisruptionStatus & { stage: string; inPlace: boolean };
+  /** Why it stays, if no disruption has begun. */
+  kept?: Explanation;
+  waitingFor: Waiting[];
+  sweptRecently: boolean;
+}
+
+function ownerNameOf(machine: Machine): string | undefined {
+  const [owner, deployment] = [controllerOf(machine), labelOf(machine, LABEL.deployment)];
+  return owner && (deployment ? `MachineDeployment/${deployment}` : `${owner.kind}/${owner.name}`);
+}
+
+function launchOf(machine: Machine): Why["launch"] {
+  if (isBound(machine) && !isOriginal(machine))
+    return { reason: "Adopted", message: "not for this Machine, which was adopted or restored with its instance" };
+  const at = isBound(machine) ? iso(launchedAt(machine)) : undefined;
+  const predecessor = annotationOf(machine, ANNOTATION.replaces) ?? predecessorOf(machine);
+  const reason = annotationOf(machine, ANNOTATION.replaceReason) ?? "Rollout";
+  if (predecessor) return { reason, message: `to take the place of ${predecessor} (${reason})`, at, predecessor };
+  const owner = ownerNameOf(machine);
+  return owner
+    ? { reason: "Replicas", message: `to make up the replicas of ${owner}`, at }
+    : { reason: "Standalone", message: "for this Machine alone, which has no owner", at };
+}
+
+function disruptionIn({ machine, set }: Facts): Why["disruption"] {
+  const departure = departureOf(machine, set);
+  const planned = disruptionOf(machine);
+  if (!departure)
+    return (
+      planned && {
+        reason: planned.reason,
+        since: planned.since,
+        stage: planned.stage,
+        inPlace: planned.inPlace === true,
+      }
+    );
+  const own = planned?.reason === departure.reason ? planned : undefined;
+  const stage = own?.stage ?? conditionOf(machine, DISRUPTION_TARGET)?.reason ?? "Waiting";
+  return { ...departure, stage, inPlace: own?.inPlace === true };
+}
+
+function keptBy({ machine, node, deployment }: Facts): Explanation | undefined {
+  if (isReleased(machine)) return { reason: "Released", message: "it was released, and Drover does nothing with it" };
+  if (isPaused(machine)) return { reason: "Paused", message: `the Machine has the annotation ${ANNOTATION.paused}` };
+  const [own, ofNode] = [holdOn(machine), node && holdOn(node)];
+  if (own ?? ofNode) {
+    const message = `the ${own ? "Machine" : "Node"} has the annotation ${own ?? ofNode}, which stops every planned disruption`;
+    return { reason: "Held", message };
+  }
+  if (disruptionOf(machine) || !isReady(machine)) return undefined;
+  const maxAge = millisOf(deployment?.spec.maxAge ?? "0");
+  const outlook = maxAge ? `; it reaches its maxAge at ${iso(launchedAt(machine) + maxAge)}` : "";
+  return { reason: "Wanted", message: `no disruption is planned for it${outlook}` };
+}
+
+export function explain(facts: Facts): Why {
+  const { machine, set, sweptRecently } = facts;
+  return {
+    ...namesOf(machine),
+    owner: ownerNameOf(machine),
+    phase: isDeleting(machine) ? "Terminating" : machine.status.phase,
+    launch: launchOf(machine),
+    disruption: disruptionIn(facts),
+    kept: departureOf(machine, set) && !isPaused(machine) ? undefined : keptBy(facts),
+    waitingFor: waitsOf(facts),
+    sweptRecently,
+  };
+}
