@@ -1,13 +1,15 @@
 import { objectName } from "../../api/common.ts";
 import { type Machine, Machines } from "../../api/machine.ts";
+import type { MachineDeployment } from "../../api/machine-deployment.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
-import { ANNOTATION } from "../../api/names.ts";
+import { ANNOTATION, LABEL } from "../../api/names.ts";
 import { createKube } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { type Node, Nodes, type Pod, Pods } from "../../kube/kinds.ts";
 import { setNameOf } from "../../model/machine/facts.ts";
 import { isSameInstance, machinesByInstance, providerIDOf } from "../../model/nodes.ts";
-import { annotationOf, nameOf } from "../../model/objects.ts";
+import { annotationOf, labelOf, nameOf } from "../../model/objects.ts";
 import { type Connection, lastSweep } from "../connection.ts";
 import { oneLine } from "../output.ts";
 import { UsageError } from "../usage.ts";

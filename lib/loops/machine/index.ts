@@ -32,6 +32,7 @@ import { interest } from "../../runtime/loop.ts";
 import type { Loop, Snapshot } from "../loop.ts";
 import { nodePatchFor } from "./node-template.ts";
 import { isLeftAlone, machineStep } from "./step.ts";
+import { isDueForTaints } from "./tend.ts";
 
 export const machineLoop: Loop = {
   name: "machine",
@@ -127,6 +128,7 @@ function due(snapshot: Snapshot): Wake[] {
     ) {
       return true;
     }
+    if (node && !isDead(machine) && isDueForTaints(machine, node)) return true;
     const set = setsByName.get(setNameOf(machine) ?? "");
     const launch = setNameOf(machine) ? set?.status.launch : machine.status.launch;
     const showsAsFailed =

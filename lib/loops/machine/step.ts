@@ -12,12 +12,12 @@ import { MachineSets } from "../../api/machine-set.ts";
 import { instanceIdOf, LABEL } from "../../api/names.ts";
 import { DriverError } from "../../drivers/contract.ts";
 import { REACTIONS } from "../../drivers/reactions.ts";
-import { type Node, Nodes } from "../../kube/kinds.ts";
+import type { Node } from "../../kube/kinds.ts";
 import type { Explanation } from "../../model/conditions.ts";
 import { awaitsEtcd } from "../../model/control-plane/facts.ts";
 import { assess, type MachineView } from "../../model/machine/assess.ts";
 import { logFieldsOf } from "../../model/machine/departure.ts";
-import { hasJoined, isBound, isDead, isDoomed, isOriginal, isWarned, setNameOf } from "../../model/machine/facts.ts";
+import { hasJoined, isBound, isDoomed, isOriginal, isWarned, setNameOf } from "../../model/machine/facts.ts";
 import { cannotLaunch, failsForAutoscaler } from "../../model/machine/unlaunched.ts";
 import { isNodeReady, isSameInstance } from "../../model/nodes.ts";
 import { isDeleting, isHeld, isPaused, isReleased, labelOf, nameOf } from "../../model/objects.ts";
@@ -26,10 +26,10 @@ import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import { awaitsNode, claimNode } from "./claim.ts";
 import { reportDisruption } from "./events.ts";
 import { callDriver, duplicateOf, type Tracked } from "./instance.ts";
-import { nodePatchFor } from "./node-template.ts";
 import { letGo, remove } from "./remove.ts";
 import { skewOfNewNode } from "./skew.ts";
 import { tellOthers } from "./tell.ts";
+import { tend } from "./tend.ts";
 import { vacate } from "./vacate.ts";
 import type { Wait } from "./wait.ts";
 
@@ -59,6 +59,7 @@ async function reconcile(step: Step, name: string, newNode?: Node): Promise<Outc
   const replicas = set && !isDeleting(set) ? set.spec.replicas : 0;
 
   let leaving: Wait | undefined;
+  let draining: Wait | undefined;
   let unadmitted: Wait | undefined;
   let impostor: Explanation | undefined;
   if (isDeleting(tracked.machine)) {
@@ -67,7 +68,8 @@ async function reconcile(step: Step, name: string, newNode?: Node): Promise<Outc
   } else {
     impostor = await impostorOf(step, tracked.machine, node);
     if (node && !impostor) {
-      leaving = await tend(step, tracked, node);
+      if (isDoomed(tracked.machine)) leaving = await evacuate(step, tracked, node);
+      else draining = await tend(step, tracked.machine, node, replicas);
       unadmitted = await admit(step, tracked, node);
     }
   }
@@ -87,15 +89,17 @@ async function reconcile(step: Step, name: string, newNode?: Node): Promise<Outc
     impostor,
     unadmitted,
     leaving,
+    draining,
   });
   const deletion = unwritten ? { ...machine.status.deletion, ...unwritten } : status.deletion;
   const written = await writeStatus(step, Machines, machine, { ...status, deletion });
   tellOthers(step, machine, written, set);
   reportDisruption(step, machine, written, node);
-  if (!leaving) return { at: changesAt, every: unadmitted?.every };
+  const wait = leaving ?? draining;
+  if (!wait) return { at: changesAt, every: unadmitted?.every };
   return {
-    at: leaving.at,
-    every: leaving.every && Math.max(leaving.every, replicas > LARGE_SET ? LARGE_SET_POLL_MS : 0),
+    at: wait.at,
+    every: wait.every && Math.max(wait.every, replicas > LARGE_SET ? LARGE_SET_POLL_MS : 0),
   };
 }
 
@@ -135,19 +139,13 @@ async function impostorOf(step: Step, machine: Machine, node: Node | undefined):
   return { reason: "InstanceNotFound", message: `the provider does not show ${instanceIdOf(providerID)}` };
 }
 
-/** Keeps the Node of a Machine that is not deleted. */
-async function tend(step: Step, tracked: Tracked, node: Node): Promise<Wait | undefined> {
+/** Frees the pods of a machine that is warned or dead, and not deleted. */
+async function evacuate(step: Step, tracked: Tracked, node: Node): Promise<Wait | undefined> {
   const { machine } = tracked;
   if (isWarned(machine))
     return (await vacate(step, tracked, node)) ?? { reason: "Drained", message: "the Node is empty" };
-  if (isDead(machine)) {
-    // Its pods cannot run elsewhere while the Node stands.
-    if (machine.status.interruption?.kind === "Terminated" && !setNameOf(machine)) await clearIfStale(step, node);
-    return undefined;
-  }
-
-  const patch = nodePatchFor(machine, node, false);
-  if (patch) await step.workload.patch(Nodes, node, patch);
+  // Its pods cannot run elsewhere while the Node stands.
+  if (machine.status.interruption?.kind === "Terminated" && !setNameOf(machine)) await clearIfStale(step, node);
   return undefined;
 }
 

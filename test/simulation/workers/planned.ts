@@ -1,7 +1,9 @@
 import { Events } from "../../../lib/kube/kinds.ts";
 
 /** A cluster without the `disruption` loop, in which a test writes that loop's records. */
-export const byHand = { clusters: [{ name: "demo" }] };
+export const byHand = {
+  clusters: [{ name: "demo", loops: "class,deployment,set,launch,machine,inventory" }],
+};
 
 /** Records a planned disruption, or with `null` removes it, and lets Drover answer. */
 export async function plan({ sim, cluster }, { metadata }, record) {
@@ -14,7 +16,10 @@ export async function plan({ sim, cluster }, { metadata }, record) {
 export function toldOf(cluster, { metadata, status }) {
   const about = (events, name) =>
     events
-      .filter(({ involvedObject, reason }) => involvedObject.name === name && /^Disruption|^DrainStarted|^MachineRemoved/.test(reason))
+      .filter(
+        ({ involvedObject, reason }) =>
+          involvedObject.name === name && /^Disruption|^DrainStarted|^MachineRemoved/.test(reason),
+      )
       .map(({ reason, message }) => [reason, message]);
   const ofNodes = cluster.api.collection({ ...Events, schema: { parse: (event) => event } }, "default").list();
   return { machine: about(cluster.events(), metadata.name), node: about(ofNodes, status.nodeRef.name) };

@@ -34,7 +34,7 @@ describe("a planned disruption", () => {
       ["MachineRemoved", `${subject} is removed`],
     ];
     expect(toldOf(cluster, old)).toEqual({ machine: events, node: events });
-    expect(sim.logs.find(({ message }) => message === "machine removed")).toMatchObject({
+    expect(sim.logs.find(({ message }) => message === "machine removed").fields).toMatchObject({
       machine: old.metadata.name,
       node: old.status.nodeRef.name,
       instance: old.spec.providerID.split("/").at(-1),
@@ -73,7 +73,10 @@ describe("a planned disruption", () => {
     await plan(world, old, { reason: "Rollout", stage: "Waiting", successors: ["next"] });
     world.cluster.machines.delete(old.metadata.name);
     await world.sim.run("2m");
-    expect(toldOf(world.cluster, old).node.at(-1)).toEqual(["MachineRemoved", `${namesIn(old)} reason Deleted) is removed`]);
+    expect(toldOf(world.cluster, old).node.at(-1)).toEqual([
+      "MachineRemoved",
+      `${namesIn(old)} reason Deleted) is removed`,
+    ]);
   });
 
   test("is written and told once under the CRDs and RBAC of a5cf503, which drop status.disruption", async () => {
