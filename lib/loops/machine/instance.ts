@@ -1,4 +1,5 @@
 import { type Machine, Machines } from "../../api/machine.ts";
+import type { MachineSet } from "../../api/machine-set.ts";
 import { instanceIdOf, LABEL } from "../../api/names.ts";
 import type { MachineReply, MachineRequest } from "../../drivers/contract.ts";
 import { asDriverError } from "../../drivers/reactions.ts";
@@ -21,6 +22,8 @@ export async function duplicateOf(step: Step, machine: Machine, providerID: stri
 /** A Machine as its step last wrote it. */
 export interface Tracked {
   machine: Machine;
+  /** Its set, which knows why it goes before its status does. */
+  set?: MachineSet;
   /** Moments of its drain that are left for the step's last write. */
   unwritten?: Machine["status"]["deletion"];
 }

@@ -53,9 +53,10 @@ async function reconcile(step: Step, name: string, newNode?: Node): Promise<Outc
   if (!read || providerOf(read.spec) !== cloudOf(step).driver.name || isLeftAlone(read)) return DONE;
 
   step.addLogFields(logFieldsOf(read));
-  const tracked: Tracked = { machine: await enrol(step, read) };
+  const enrolled = await enrol(step, read);
   const [set, node] = await Promise.all([readOwner(step.control, read, MachineSets), nodeOf(step, read, newNode)]);
   step.addLogFields({ ...logFieldsOf(read, set), ...(node && { node: nameOf(node) }) });
+  const tracked: Tracked = { machine: enrolled, set };
   const replicas = set && !isDeleting(set) ? set.spec.replicas : 0;
 
   let leaving: Wait | undefined;

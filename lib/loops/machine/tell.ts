@@ -7,7 +7,7 @@ import { conditionOf, holding } from "../../model/conditions.ts";
 import { disruptionOf } from "../../model/machine/disruption.ts";
 import { hasFailed, isAdvised, isDoomed, isUnschedulable } from "../../model/machine/facts.ts";
 import { annotationOf, isFlagged } from "../../model/objects.ts";
-import { isVoluntary, reasonOf } from "../../model/set/census.ts";
+import { isVoluntary, reasonOf } from "../../model/set/members.ts";
 import { hasUpgradeInFlight } from "../../model/upgrade/facts.ts";
 import type { Wake } from "../../runtime/keys.ts";
 import type { Step } from "../../runtime/step.ts";
