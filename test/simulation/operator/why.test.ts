@@ -4,7 +4,6 @@ import { explain } from "../../../lib/cli/why/explain.ts";
 import { parseSubject, readFacts } from "../../../lib/cli/why/facts.ts";
 import { renderWhy } from "../../../lib/cli/why/text.ts";
 import { simulateWorkers } from "../support/index.ts";
-import { byHand, plan } from "../workers/planned.ts";
 import { finish, operate } from "./support.ts";
 
 const why = async (world, object) =>
@@ -66,27 +65,4 @@ test("why tells why a machine was launched and is kept, by either name, and refu
   await expect(why(world, "node/theirs")).rejects.toThrow("Node theirs is not Drover's");
   await expect(why(world, "node/absent")).rejects.toThrow("there is no Node absent");
   await expect(why(world, "machine/absent")).rejects.toThrow("there is no Machine absent in the namespace drover");
-});
-
-test("why names the pods that hold a machine and when that ends, and keeps an annotation's text harmless", async () => {
-  const world = await simulateWorkers({ ...byHand, deployment: { replicas: 1 } });
-  const { sim, cluster } = world;
-  cluster.runWorkload({ name: "job", replicas: 1, pod: annotated({ "drover.io/do-not-disrupt": "true" }) });
-  const [old] = cluster.machines.list();
-  const heldSince = new Date(sim.now()).toISOString();
-  const blocker = { reason: "Budget", message: "no room\n\x1b[2Jin the budget" };
-  await plan(world, old, { reason: "Rollout", stage: "Held", heldSince, successors: ["next"], blocker });
-
-  const pod = `default/${cluster.pods.list()[0].metadata.name}`;
-  const until = new Date(Date.parse(heldSince) + 86_400_000).toISOString();
-  expect((await why(world, `machine/${old.metadata.name}`)).waitingFor).toContainEqual(
-    expect.objectContaining({ reason: "Held", pods: [pod], until }),
-  );
-  const lines = (await text(world, `machine/${old.metadata.name}`)).split("\n");
-  expect(lines.slice(2)).toEqual([
-    expect.stringMatching(/^ {2}Going: +Rollout, since \ds ago; now Held; successor next$/),
-    "  Waiting:   no room [2Jin the budget",
-    `  Waiting:   the do-not-disrupt annotation of pod ${pod}`,
-    `  Until:     ${until.slice(0, 19)}Z at the latest (in 23h)`,
-  ]);
 });

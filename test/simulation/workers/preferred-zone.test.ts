@@ -1,18 +1,19 @@
 import { expect, test } from "vitest";
+import { disruptionPolicy } from "../../../sandbox/simulation/manifests.ts";
 import { conditionOf, machineClass, machineDeployment, simulate, simulateWorkers } from "../support/index.ts";
 
 const ZONE = "us-east-1b";
-const preferring = (zone, more = {}) => ({ metadata: { annotations: { "drover.io/preferred-zone": zone, ...more } } });
+const preferring = (zone) => ({ metadata: { annotations: { "drover.io/preferred-zone": zone } } });
 const placesOf = (instances) => instances.map(({ zone, capacityType }) => `${zone} ${capacityType}`);
 const oneType = { providerSpec: { instanceTypes: ["m5.large"] } };
 
 /** Scales up by one Machine, which has the preference before its launch reads it. */
-async function addPreferring({ sim, cluster }, annotations?) {
+async function addPreferring({ sim, cluster }) {
   const replicas = cluster.machines.list().length + 1;
   cluster.deployments.patch("workers", { spec: { replicas } });
   await sim.until(() => cluster.machines.list().length === replicas, "10s");
   const { name } = cluster.machines.list().find(({ spec }) => !spec.providerID).metadata;
-  cluster.machines.patch(name, preferring(ZONE, annotations));
+  cluster.machines.patch(name, preferring(ZONE));
   return name;
 }
 
@@ -69,15 +70,6 @@ test("capacity that returns to the preferred zone is taken within half a minute"
   expect(placesOf([cluster.instanceOf(name)])).toEqual([`${ZONE} Spot`]);
 });
 
-/** Gives each successor the preference that the `disruption` loop gives it. */
-function preferOnSuccessors(cluster, zone) {
-  for (const { metadata, spec } of cluster.machines.list()) {
-    const { annotations = {} } = metadata;
-    if (annotations["drover.io/replaces"] && !annotations["drover.io/preferred-zone"] && !spec.providerID)
-      cluster.machines.patch(metadata.name, preferring(zone));
-  }
-}
-
 test("a return to spot takes spot in its zone or nothing", async () => {
   const { sim, cluster } = await simulate();
   const lift = sim.ec2.limitCapacity({ capacityType: "Spot" }, 0);
@@ -86,12 +78,11 @@ test("a return to spot takes spot in its zone or nothing", async () => {
   const [{ zone }] = cluster.instances();
   const liftZone = sim.ec2.limitCapacity({ zone, capacityType: "Spot" }, 0);
   lift();
-  const end = sim.now() + 420_000;
-  await sim.until(() => preferOnSuccessors(cluster, zone) ?? sim.now() > end);
+  await sim.run("7m");
   expect(placesOf(sim.ec2.instances())).toEqual([`${zone} OnDemand`]);
 
   liftZone();
-  await sim.until(() => preferOnSuccessors(cluster, zone) ?? sim.ec2.instances().length === 2, "3m");
+  await sim.until(() => sim.ec2.instances().length === 2, "3m");
   expect(placesOf(sim.ec2.instances())).toEqual([`${zone} OnDemand`, `${zone} Spot`]);
 });
 
@@ -105,11 +96,26 @@ test.each([
   });
   const [old] = cluster.instances();
   sim.ec2.rebalance(old.id);
-  await sim.until(() => preferOnSuccessors(cluster, old.zone) ?? cluster.instances().length === 2, "1m");
+  await sim.until(() => cluster.instances().length === 2, "1m");
   const [, successor] = cluster.instances();
   expect([successor.zone === old.zone, successor.type === old.type, successor.capacityType]).toEqual([
     staysInZone,
     !staysInZone,
     "Spot",
   ]);
+});
+
+test("the pool at risk is avoided though the advice has waited for longer than a set remembers it", async () => {
+  const { sim, cluster } = await simulateWorkers({
+    class: oneType,
+    deployment: { replicas: 1, template: { spec: { interruption: { rebalance: "Replace" } } } },
+  });
+  const [old] = cluster.instances();
+  cluster.apply(disruptionPolicy({ budgets: [{ machines: 0 }] }));
+  sim.ec2.rebalance(old.id);
+  await sim.run("11m");
+  expect(cluster.instances()).toHaveLength(1);
+  cluster.apply(disruptionPolicy({ budgets: [{ machines: 1 }] }));
+  await sim.until(() => cluster.instances().length === 2, "2m");
+  expect(cluster.instances()[1].zone).not.toBe(old.zone);
 });
