@@ -48,12 +48,11 @@ export interface DrainPlan {
 /** A critical pod may serve the others' network or volumes, so each tier leaves only once those before it have stopped. */
 export function planDrain(view: DrainView, now: number): DrainPlan {
   const { deadline = NEVER, holdsEndAt = 0 } = view;
-  const remaining = view.pods
-    .filter(view.only ?? Boolean)
-    .filter((pod) => mustLeave(pod) && !cameAnyway(pod, view.startedAt) && !isStuck(pod, now));
+  const leaving = view.pods.filter(view.only ?? Boolean).filter((pod) => mustLeave(pod) && !isStuck(pod, now));
   const held = new Map(
-    remaining.map((pod) => [pod, Math.min(heldUntil(pod), holdsEndAt)] as const).filter(([, end]) => now < end),
+    leaving.map((pod) => [pod, Math.min(heldUntil(pod), holdsEndAt)] as const).filter(([, end]) => now < end),
   );
+  const remaining = leaving.filter((pod) => held.has(pod) || !cameAnyway(pod, view.startedAt));
   // The machine cannot go before a held pod does, so nothing is gained by overriding another pod's budget meanwhile.
   const timeoutAt = held.size > 0 ? NEVER : (view.timeoutAt ?? NEVER);
   const tiers = [ORDINARY, CLUSTER_CRITICAL, NODE_CRITICAL]

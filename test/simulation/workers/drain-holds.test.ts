@@ -68,6 +68,16 @@ describe("a hold that comes after the grant", () => {
     expect(eventsOn(cluster, "Pod").filter(({ is }) => is.includes("Warning"))).toEqual([]);
   });
 
+  test("counts on a pod that lands in spite of the cordon", async () => {
+    const { sim, cluster, host, waiting } = await heldAfterGrant(roll, { value: "false" });
+    await sim.run("5s");
+    const metadata = { name: "job", annotations: { "drover.io/do-not-disrupt": "true" } };
+    const tolerations = [{ operator: "Exists" }];
+    cluster.pods.create({ metadata, spec: { nodeName: host.status.nodeRef.name, tolerations } });
+    await sim.run("90s");
+    expect(waiting()).toMatchObject({ reason: "WaitingForHold", message: expect.stringContaining("default/job") });
+  });
+
   test("gives way to a spot warning", async () => {
     const { sim, cluster, host } = await heldAfterGrant(roll);
     await sim.run("30s");
