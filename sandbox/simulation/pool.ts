@@ -7,6 +7,15 @@ import { bundle } from "./bundle.ts";
 import type { CrashPoint } from "./crashes.ts";
 import type { Job, Report } from "./worker.ts";
 
+/** Nearly all that a run allocates dies young, no pause matters, and each core already has a process of its own. */
+const GC_FLAGS = [
+  "--max-semi-space-size=64",
+  "--initial-old-space-size=2048",
+  "--no-incremental-marking",
+  "--no-flush-bytecode",
+  "--single-threaded-gc",
+];
+
 export interface Pool {
   /** Hands each report over as it comes. */
   run<J extends Job>(jobs: Iterable<J>, onReport: (report: Report, job: J) => void): Promise<void>;
@@ -26,8 +35,7 @@ export async function startPool(size = availableParallelism(), plugins: Plugin[]
   const idle: ChildProcess[] = [];
 
   function start(): ChildProcess {
-    // Nearly all that a run allocates dies young, and each core already has a process of its own.
-    const child = fork(file, { env, execPath, execArgv: ["--max-semi-space-size=64", "--single-threaded-gc"] });
+    const child = fork(file, { env, execPath, execArgv: GC_FLAGS });
     started.push(child);
     return child;
   }

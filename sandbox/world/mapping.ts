@@ -1,6 +1,7 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { SQSRecord } from "aws-lambda";
 import * as z from "zod";
+import { compiled } from "../../lib/api/compiled.ts";
 import type { Clock } from "../../lib/primitives/clock.ts";
 import type { Queue, Receipt } from "../aws/types.ts";
 import type { Lambda } from "./lambda.ts";
@@ -16,9 +17,7 @@ function recordOf(queue: Queue, receipt: Receipt, now: number): SQSRecord {
     messageId: receipt.id,
     receiptHandle: receipt.handle,
     body: receipt.body,
-    get md5OfBody() {
-      return createHash("md5").update(receipt.body).digest("hex");
-    },
+    md5OfBody: hash("md5", receipt.body),
     attributes: {
       ApproximateReceiveCount: String(receipt.receiveCount),
       ApproximateFirstReceiveTimestamp: String(now),
@@ -38,7 +37,7 @@ function recordOf(queue: Queue, receipt: Receipt, now: number): SQSRecord {
 export function finishedIds(mapping: MappingDefinition, ids: string[], outcome: Outcome): string[] {
   if (outcome.result !== "returned") return [];
   if (!mapping.reportsItemFailures) return ids;
-  const parsed = report.safeParse(outcome.value);
+  const parsed = compiled(report).safeParse(outcome.value);
   const failed = parsed.data?.batchItemFailures?.map(({ itemIdentifier }) => itemIdentifier) ?? [];
   if (!parsed.success || failed.some((id) => !ids.includes(id))) return [];
   return ids.filter((id) => !failed.includes(id));
