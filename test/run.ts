@@ -2,8 +2,10 @@
 // priority that never keeps a server waiting. Arguments go to vitest.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { writeFile } from "node:fs/promises";
 import { constants, setPriority } from "node:os";
 import { fileURLToPath } from "node:url";
+import { tether } from "../sandbox/child.ts";
 import { node24Path } from "../sandbox/tools/index.ts";
 
 const vitest = fileURLToPath(new URL("vitest.mjs", import.meta.resolve("vitest/package.json")));
@@ -22,10 +24,18 @@ const env = {
 
 async function lane(tiers, priority) {
   const projects = tiers.flatMap((tier) => ["--project", tier]);
-  const child = spawn(node, [vitest, "run", ...projects, ...extra], { env, stdio: ["ignore", "pipe", "inherit"] });
+  const options = { env, stdio: ["ignore", "pipe", "inherit"], detached: Boolean(priority) };
+  const child = spawn(node, [vitest, "run", ...projects, ...extra], options);
+  const closed = once(child, "close");
   child.stdout.pipe(process.stdout, { end: false });
-  if (priority) setPriority(child.pid, priority);
-  const [code] = await once(child, "close");
+  const release = priority && tether(child.pid);
+  if (priority) {
+    setPriority(child.pid, priority);
+    // Linux may share the processor among sessions first, and each server has its own. So this lane's is lowered too.
+    await writeFile(`/proc/${child.pid}/autogroup`, String(priority)).catch(() => {});
+  }
+  const [code] = await closed;
+  if (release) await release();
   return { tiers, passed: code === 0 };
 }
 
