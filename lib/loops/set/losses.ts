@@ -3,7 +3,7 @@ import type { Machine } from "../../api/machine.ts";
 import { mustLeave } from "../../disruption/drain-plan.ts";
 import { heldUntil, holdOn } from "../../disruption/holds.ts";
 import { PARALLEL } from "../../kube/client.ts";
-import { type Pod, Pods } from "../../kube/kinds.ts";
+import { Nodes, type Pod, Pods } from "../../kube/kinds.ts";
 import { controllerOf, nameOf } from "../../model/objects.ts";
 import type { Losses } from "../../model/set/scale-down.ts";
 import { withDeadline } from "../../primitives/clock.ts";
@@ -26,10 +26,13 @@ function lossOf(pod: Pod, now: number): number {
 /** What losing each of these machines would cost, for as many as can be read in time. */
 export async function readLosses(step: Step, machines: Machine[]): Promise<Losses> {
   const losses = new Map<string, number>();
+  const held = new Set<string | undefined>(
+    (await step.workload.list(Nodes, { cached: true })).filter(holdOn).map(nameOf),
+  );
   async function read(machine: Machine): Promise<void> {
     const node = machine.status.nodeRef?.name;
     const pods = node ? await step.workload.list(Pods, { fields: { "spec.nodeName": node }, cached: true }) : [];
-    const own = holdOn(machine) ? IRREPLACEABLE : 0;
+    const own = holdOn(machine) || held.has(node) ? IRREPLACEABLE : 0;
     losses.set(nameOf(machine), own + sum(pods, (pod) => lossOf(pod, step.now())));
   }
   await withDeadline(step.host.clock, READ_MS, (signal) =>
