@@ -2,7 +2,7 @@ import type { Cluster } from "../api/cluster.ts";
 import type { Driver } from "../drivers/contract.ts";
 import { hasStatus, KubeTimeoutError, NotInstalledError } from "../kube/errors.ts";
 import { withDeadline } from "../primitives/clock.ts";
-import { describe } from "../primitives/log.ts";
+import { describe, type LogFields } from "../primitives/log.ts";
 import { messagesFor, publish } from "./effects.ts";
 import { AccessError, type Host, type Outgoing } from "./host.ts";
 import { type Incoming, type Readable, readBatch, sendOrFail } from "./inbox.ts";
@@ -40,6 +40,7 @@ export function createRunner({ host, loopsOf, driver }: RunnerOptions): BatchRun
     if ((deferredUntil.get(key.cluster) ?? 0) > clock.now()) return [retry()];
 
     const effects = noEffects();
+    const logFields = { ...fieldsOf(key) };
     let cluster: Cluster | undefined;
     let next: Outgoing[];
     try {
@@ -49,7 +50,6 @@ export function createRunner({ host, loopsOf, driver }: RunnerOptions): BatchRun
           cluster && !cluster.paused && key.provider === driver?.name && loopFor(key, cluster, loopsOf(cluster));
         if (!cluster) host.log.warn("dropping work for a cluster that is not registered", { ...fieldsOf(key) });
         if (!cluster || !loop) return {};
-        const logFields = { ...fieldsOf(key) };
         const step = openStep({ host, cluster, driver, signal, effects, logFields, send: senderFor(cluster) });
         return untilNoConflict(loop, step, key.name).catch(async (error: unknown) => {
           if (hasStatus(error, 401)) await reconnect(step.cluster);
@@ -59,7 +59,7 @@ export function createRunner({ host, loopsOf, driver }: RunnerOptions): BatchRun
       next = again(key, outcome, clock.now());
     } catch (error) {
       if (error instanceof KubeTimeoutError) deferredUntil.set(key.cluster, clock.now() + DEFER_MS);
-      next = reportFailure(host, key, failures, error) === "Retry" ? retry() : [];
+      next = reportFailure(host, logFields, failures, error) === "Retry" ? retry() : [];
     }
     return cluster ? finish(cluster, effects, next) : [next];
   }
@@ -123,8 +123,8 @@ function again(key: Key, { at, every }: Outcome, now: number): Outgoing[] {
   return slot - now <= TIMER_HORIZON_MS ? [timerFor(key, slot, now)] : [];
 }
 
-function reportFailure(host: Host, key: Key, failures: number, error: unknown): "Retry" | "LeaveToSweep" {
-  const fields = { ...fieldsOf(key), attempt: failures + 1, error: describe(error) };
+function reportFailure(host: Host, logFields: LogFields, failures: number, error: unknown): "Retry" | "LeaveToSweep" {
+  const fields = { ...logFields, attempt: failures + 1, error: describe(error) };
   if (hasStatus(error, 409)) {
     host.log.debug("step lost a race", fields);
     return "Retry";

@@ -11,7 +11,7 @@ import { isVoluntary, reasonOf } from "../../model/set/members.ts";
 import type { Owner } from "../owners.ts";
 import { PAUSED } from "../owners.ts";
 import type { Proposal } from "../proposal.ts";
-import { awaitingSuccessor } from "../proposal.ts";
+import { awaitingMachines, awaitingSuccessor } from "../proposal.ts";
 import type { ClusterView } from "../view.ts";
 export interface Renewal {
   reason: PlannedReason;
@@ -47,12 +47,18 @@ export function renew(owner: Owner, { providers, now }: ClusterView, renewal: Re
       const dueAt = successor ? due : Math.max(due, retryAt);
       const serves = successor?.machine && isAvailable(successor.machine, owner.minReadySeconds, now);
       const unready = serves ? undefined : awaitingSuccessor(successor?.name);
-      // The new template may be the cure, so the rollout is to have the machine.
-      const isRefused = successor?.machine && !isBound(successor.machine) && set.status.launch?.error;
-      const blocker = closed ?? unserved ?? (isRefused && isFlagged(set, ANNOTATION.superseded) ? unready : undefined);
+      const blocker = closed ?? unserved ?? (isLeftToRollout(owner, set, successor?.machine) ? FOR_ROLLOUT : undefined);
       const action = { is: "Renew", set, as } as const;
       return [{ reason, owner, machine, action, dueAt, successor, blocker, unready }];
     });
   });
   return proposals.sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0) || launchedAt(a.machine) - launchedAt(b.machine));
+}
+
+const FOR_ROLLOUT = awaitingMachines("waiting for the rollout to take it");
+
+/** Recreate wants the successor gone too. And where that cannot be launched, the new template may be the cure. */
+function isLeftToRollout({ deployment }: Owner, set: MachineSet, successor: Machine | undefined): boolean {
+  const isRefused = successor !== undefined && !isBound(successor) && set.status.launch?.error !== undefined;
+  return isFlagged(set, ANNOTATION.superseded) && (isRefused || deployment?.spec.strategy.type === "Recreate");
 }

@@ -67,7 +67,8 @@ export function statusOf(view: DeploymentView, plan: DeploymentPlan): { status: 
       ? progress.finding
       : undefined);
 
-  const summary = withBlocker(availabilityOf(machines, counts.availableReplicas, spec.replicas), machines);
+  const availability = availabilityOf(machines, counts.availableReplicas, spec.replicas);
+  const summary = plan.held ? `${availability}; ${plan.held.message}` : withBlocker(availability, machines);
   const isMoving = plan.isRolling && oldLeft > 0 && spec.strategy.type !== "OnDelete";
   const isReady =
     isFilled && !isMoving && !plan.creation && plan.current !== undefined && !plan.problem && !upgrade.unready;

@@ -110,7 +110,8 @@ export function planDeployment(view: DeploymentView): DeploymentPlan {
   const before = wantedIn(existing);
   const { replicas } = spec;
   const limits = limitsOf({ ...deployment, spec });
-  const waiting = sum(existing, ({ own }) => own.members.filter(isBesideSurge).length);
+  // A surge of 0 is often chosen for a quota, so not even a hold goes beyond it.
+  const waiting = limits.surge > 0 ? sum(existing, ({ own }) => own.members.filter(isBesideSurge).length) : 0;
   const scaledDownBy = Math.max(0, scaledTo - replicas);
   // The marked go first and alone: a set that shrank for one must not grow again before it has acted.
   if (scalingDown.length > 0) shedMarked(existing, scalingDown);

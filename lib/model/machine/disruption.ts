@@ -51,8 +51,8 @@ export function isBesideSurge(machine: Machine): boolean {
 
 /** The waits of a drain that may last for hours. */
 const OBSTRUCTED = /Blocked|Hold|Hook|Pod/;
-/** The waits that are the normal course of things, or that the owner's conditions tell already. */
-const ROUTINE = ["WaitingForSuccessor", "WaitingForMachines", "Paused", "OutsideMaintenanceWindow"];
+/** The waits that are the normal course of things. */
+const ROUTINE = ["WaitingForSuccessor", "WaitingForMachines"];
 
 /** What keeps these machines' disruptions from going on, for their owner to say. */
 export function blockerAmong(machines: Machine[]): Explanation | undefined {

@@ -33,6 +33,8 @@ interface Member {
   /** Under which of the deployment's specs that may have been decided. */
   takenUnder?: Spec[];
   isRepaired?: boolean;
+  /** Until when it had been cordoned for a hold, in a replacement. */
+  heldUntil?: number;
   /** A late twin made it, under a name that had come and gone. Nothing can guard a create, so its launch is what counts. */
   isEcho?: boolean;
 }
@@ -88,10 +90,14 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     const isUnedited = (spec: Spec): boolean =>
       spec.replicas === replicas && (strategy.type !== "OnDelete" || spec.strategy.type === "OnDelete");
     let count = 0;
-    for (const { machine, isGone, isRepaired, isEcho, takenUnder } of fleet.members.values()) {
+    for (const { machine, isGone, isRepaired, isEcho, takenUnder, heldUntil } of fleet.members.values()) {
       const instance = instanceOf(machine);
       if (isEcho && !instance) continue;
       if (isGone || isRepaired || (instance && (!isUp(instance) || instance.warning))) continue;
+      // One that waits for a pod must not hold up the others, unless the user allows no surge at all.
+      const surges = specsSince(fleet, fleet.withinAt).some((spec) => boundsOf(spec).ceiling > spec.replicas);
+      const isRenewed = heldUntil && [...fleet.members.values()].some((each) => launchedFirst(fleet, each.machine));
+      if (heldUntil && heldUntil >= fleet.withinAt - staleMs && (surges || isRenewed)) continue;
       // A retirement within the hour is as good as a warning.
       const { kind, deadline = "" } = machine.status.interruption ?? {};
       if (kind === "Retirement" && Date.parse(deadline) < now() + 3_600_000) continue;
@@ -171,6 +177,9 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     const wasServing = member.servingUntil === FOREVER;
     fleet.members.set(uid, Object.assign(member, { machine, isGone }));
     examine(member);
+    const record = annotations?.[ANNOTATION.disruption] ?? "";
+    if (record.includes('"heldSince"') && !record.includes('"inPlace"')) member.heldUntil = FOREVER;
+    else if (member.heldUntil === FOREVER) member.heldUntil = now();
 
     if (!before && REPAIRS.includes(annotations?.[ANNOTATION.replaceReason] ?? "")) {
       for (const other of fleet.members.values()) {
