@@ -4,14 +4,13 @@ import { type Machine, Machines } from "../api/machine.ts";
 import { type DrainView, mustLeave, planDrain } from "../disruption/drain-plan.ts";
 import { holdsEndAt } from "../disruption/holds.ts";
 import { PARALLEL } from "../kube/client.ts";
-import { KubeTimeoutError } from "../kube/errors.ts";
 import { Events, type Node, Nodes, PersistentVolumes, type Pod, Pods, Services } from "../kube/kinds.ts";
 import type { Permission } from "../kube/permission.ts";
 import { Deployments, PersistentVolumeClaims, PodDisruptionBudgets } from "../kube/workloads.ts";
 import { activeDisruptionOf, describeDeparture } from "../model/machine/departure.ts";
 import { isDoomed } from "../model/machine/facts.ts";
 import { nameOf } from "../model/objects.ts";
-import { DeadlineError, withDeadline } from "../primitives/clock.ts";
+import { withDeadline } from "../primitives/clock.ts";
 import { groupBy } from "../primitives/lists.ts";
 import type { Step } from "../runtime/step.ts";
 import { readingPolicy } from "./disruption-policy.ts";
@@ -55,30 +54,23 @@ export async function drainOnce(step: Step, drain: Drain): Promise<DrainWait | u
   const plan = planDrain({ ...drain, pods, holdsEndAt: isGranted ? holdsEndAt(machine, now) : undefined }, now);
   if (plan.remaining.length === 0) return undefined;
 
-  const round: Round = {
-    ...{ step, node, reads: surgeReads(step, node), results: new Map() },
-    ...{ isUrgent: deadline !== undefined, latest: (now + failsAt) / 2 },
-  };
-  /** Reads that hang must not make a pod miss its last call, as the pause after a failed step would. */
-  async function move(ofDeployment: Pod[]): Promise<void> {
-    if (deadline === undefined) return movePods(round, ofDeployment);
-    const ms = Math.max(1000, (plan.nextLastCall ?? deadline) - step.now());
-    await withDeadline(step.host.clock, ms, () => movePods(round, ofDeployment)).catch((error: unknown) => {
-      if (!(error instanceof DeadlineError || error instanceof KubeTimeoutError)) throw error;
-      const unanswered = ofDeployment.filter((pod) => !round.results.has(pod));
-      note(
-        round,
-        unanswered.map((pod) => ({ pod, is: "Refused", refusal: error.message })),
-      );
-    });
-  }
-  const attempts = [
-    ...plan.overdue.map((pod) => async () => note(round, await evictOrDelete(step, pod))),
-    ...plan.evict.filter((pod) => !deploymentKeyOf(pod)).map((pod) => async () => note(round, await evict(step, pod))),
-    ...[...groupBy(plan.evict, deploymentKeyOf).values()].map((ofDeployment) => () => move(ofDeployment)),
-  ];
+  const reads = surgeReads(step, node);
+  const isUrgent = deadline !== undefined;
+  const round: Round = { step, node, reads, results: new Map(), isUrgent, latest: (now + failsAt) / 2 };
   const errors: unknown[] = [];
-  await pMap(attempts, (attempt) => attempt().catch((error: unknown) => errors.push(error)), PARALLEL);
+  const tryEach = <T>(items: T[], attempt: (item: T) => Promise<void>) =>
+    pMap(items, (item) => attempt(item).catch((error: unknown) => errors.push(error)), PARALLEL);
+  const evictNow = async (pod: Pod): Promise<void> =>
+    note(round, await (plan.overdue.includes(pod) ? evictOrDelete : evict)(step, pod));
+
+  const ofDeployments = plan.evict.filter(deploymentKeyOf);
+  const moving = tryEach([...groupBy(ofDeployments, deploymentKeyOf).values()], (each) => movePods(round, each));
+  // Reads that hang must not make a pod miss its last call.
+  const lastCallIn = Math.max(1000, (plan.nextLastCall ?? now) - now);
+  await Promise.all([
+    tryEach([...plan.overdue, ...plan.evict.filter((pod) => !ofDeployments.includes(pod))], evictNow),
+    isUrgent ? withDeadline(step.host.clock, lastCallIn, () => moving).catch(() => undefined) : moving,
+  ]);
 
   // In the order of the pods, so that a message changes only when the facts do.
   const results = plan.remaining.flatMap((pod) => round.results.get(pod) ?? []);

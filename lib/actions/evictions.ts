@@ -42,7 +42,8 @@ export async function evict(step: Step, pod: Pod): Promise<Result[]> {
 export async function evictOrDelete(step: Step, pod: Pod): Promise<Result[]> {
   try {
     await withDeadline(step.host.clock, LAST_EVICTION_MS, () => step.workload.evict(pod));
-    return [{ pod, is: "Evicted" }];
+    const noSurge = isSurged(pod) ? { why: "it could wait no longer for its successor", isFault: true } : undefined;
+    return [{ pod, is: "Evicted", noSurge }];
   } catch (error) {
     step.log.warn("deleting a pod that can wait no longer", { pod: podName(pod), error: describe(error) });
     const refusal = error instanceof KubeError ? (budgetIn(error) ?? error.explanation) : "no answer";

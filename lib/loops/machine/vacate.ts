@@ -50,7 +50,7 @@ export async function vacate(step: Step, tracked: Tracked, node: Node): Promise<
     const pods = await drainOnce(step, {
       machine: tracked.machine,
       node,
-      departure: departureOf(tracked.machine) ?? { reason: "Deleted", since: iso(startedAt) },
+      departure: departureOf(tracked.machine, tracked.set) ?? { reason: "Deleted", since: iso(startedAt) },
       startedAt,
       mayEvict: !first,
       timeoutAt: first || wasHeld ? undefined : timeoutOf(tracked.machine),

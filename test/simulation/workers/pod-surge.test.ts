@@ -77,6 +77,7 @@ describe("on a spot warning", () => {
     sim.ec2.interrupt(cluster.instanceOf(host).id);
     await sim.run("1m");
     expect([ready.least, howEnded(cluster)]).toEqual([1, ["web-1 evicted"]]);
+    expect(eventsOn(cluster, "Pod")[0].message).toMatch(/reason Interrupted, successor workers-/);
     const launch = labels.find(({ label }) => label === "ec2:CreateFleet");
     expect(labels.filter((call) => isNew(call) && call.invocation === launch.invocation)).toEqual([]);
   });
@@ -188,6 +189,7 @@ describe("a successor that does not come", () => {
     world.cluster.deployments.patch("workers", { spec: { replicas: 0 } });
     await expectGivenUp(world, "no Node takes its successor", [60, 90]);
     await world.gone("20s");
+    expect(eventsOn(world.cluster, "Pod")[0].message).toContain("reason ScaleDown");
   });
 
   test("is waited for longer while a machine boots", async () => {
