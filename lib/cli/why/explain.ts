@@ -1,13 +1,13 @@
 import type { DisruptionStatus } from "../../api/disruption.ts";
-import { millisOf } from "../../api/duration.ts";
 import type { Machine } from "../../api/machine.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
 import { holdOn } from "../../disruption/holds.ts";
+import { isInPlace } from "../../disruption/proposal.ts";
 import type { Explanation } from "../../model/conditions.ts";
 import { conditionOf } from "../../model/conditions.ts";
-import { DISRUPTION_TARGET, departureOf, namesOf } from "../../model/machine/departure.ts";
-import { disruptionOf, predecessorOf } from "../../model/machine/disruption.ts";
-import { isBound, isOriginal, isReady, launchedAt } from "../../model/machine/facts.ts";
+import { activeDisruptionOf, DISRUPTION_TARGET, departureOf, namesOf } from "../../model/machine/departure.ts";
+import { predecessorOf } from "../../model/machine/disruption.ts";
+import { isBound, isDoomed, isOriginal, isReady, launchedAt } from "../../model/machine/facts.ts";
 import { annotationOf, controllerOf, isDeleting, isPaused, isReleased, labelOf } from "../../model/objects.ts";
 import { iso } from "../../primitives/clock.ts";
 import type { Facts } from "./facts.ts";
@@ -22,7 +22,7 @@ export interface Why {
   phase: string;
   launch: Explanation & { at?: string; predecessor?: string };
   /** Why it goes or is to go. `stage` is Pending while nothing has begun. */
-  disruption?: DisruptionStatus & { stage: string; inPlace: boolean };
+  disruption?: Partial<DisruptionStatus> & { reason: string; stage: string; inPlace: boolean };
   /** Why it stays, if no disruption has begun. */
   kept?: Explanation;
   waitingFor: Waiting[];
@@ -47,46 +47,38 @@ function launchOf(machine: Machine): Why["launch"] {
     : { reason: "Standalone", message: "for this Machine alone, which has no owner", at };
 }
 
-function disruptionIn({ machine, set }: Facts): Why["disruption"] {
+function disruptionIn({ machine, set, proposal }: Facts): Why["disruption"] {
   const departure = departureOf(machine, set);
-  const planned = disruptionOf(machine);
-  if (!departure)
-    return (
-      planned && {
-        reason: planned.reason,
-        since: planned.since,
-        stage: planned.stage,
-        inPlace: planned.inPlace === true,
-      }
-    );
+  if (!departure) return proposal && { reason: proposal.reason, stage: "Pending", inPlace: isInPlace(proposal) };
+  const planned = activeDisruptionOf(machine);
   const own = planned?.reason === departure.reason ? planned : undefined;
   const stage = own?.stage ?? conditionOf(machine, DISRUPTION_TARGET)?.reason ?? "Waiting";
   return { ...departure, stage, inPlace: own?.inPlace === true };
 }
 
-function keptBy({ machine, node, deployment }: Facts): Explanation | undefined {
+function keptBy({ machine, set, node, proposal, later }: Facts): Explanation | undefined {
   if (isReleased(machine)) return { reason: "Released", message: "it was released, and Drover does nothing with it" };
-  if (isPaused(machine)) return { reason: "Paused", message: `the Machine has the annotation ${ANNOTATION.paused}` };
+  if (isPaused(machine) && !isDoomed(machine))
+    return { reason: "Paused", message: `the Machine has the annotation ${ANNOTATION.paused}` };
+  if (departureOf(machine, set) || proposal || !isReady(machine)) return undefined;
   const [own, ofNode] = [holdOn(machine), node && holdOn(node)];
   if (own ?? ofNode) {
     const message = `the ${own ? "Machine" : "Node"} has the annotation ${own ?? ofNode}, which stops every planned disruption`;
-    return { reason: "Held", message };
+    return { reason: "OnHold", message };
   }
-  if (disruptionOf(machine) || !isReady(machine)) return undefined;
-  const maxAge = millisOf(deployment?.spec.maxAge ?? "0");
-  const outlook = maxAge ? `; it reaches its maxAge at ${iso(launchedAt(machine) + maxAge)}` : "";
-  return { reason: "Wanted", message: `no disruption is planned for it${outlook}` };
+  const outlook = later?.dueAt ? `; it is due for ${later.reason} at ${iso(later.dueAt)}` : "";
+  return { reason: "Wanted", message: `nothing asks for it to go${outlook}` };
 }
 
 export function explain(facts: Facts): Why {
-  const { machine, set, sweptRecently } = facts;
+  const { machine, sweptRecently } = facts;
   return {
     ...namesOf(machine),
     owner: ownerNameOf(machine),
     phase: isDeleting(machine) ? "Terminating" : machine.status.phase,
     launch: launchOf(machine),
     disruption: disruptionIn(facts),
-    kept: departureOf(machine, set) && !isPaused(machine) ? undefined : keptBy(facts),
+    kept: keptBy(facts),
     waitingFor: waitsOf(facts),
     sweptRecently,
   };

@@ -1,16 +1,23 @@
 import { objectName } from "../../api/common.ts";
-import { type Machine, Machines } from "../../api/machine.ts";
-import type { MachineDeployment } from "../../api/machine-deployment.ts";
+import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
+import { DisruptionPolicies } from "../../api/disruption-policy.ts";
+import { type Machine, Machines, providerOf } from "../../api/machine.ts";
+import { MachineClasses } from "../../api/machine-class.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
-import { ANNOTATION, LABEL } from "../../api/names.ts";
+import { ANNOTATION } from "../../api/names.ts";
+import { limitsIn } from "../../disruption/limits.ts";
+import { ownersOf } from "../../disruption/owners.ts";
+import type { Proposal } from "../../disruption/proposal.ts";
+import { proposalsIn } from "../../disruption/proposals.ts";
+import { REASONS } from "../../disruption/reasons/index.ts";
+import type { ClusterView } from "../../disruption/view.ts";
 import { createKube } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { type Node, Nodes, type Pod, Pods } from "../../kube/kinds.ts";
-import { setNameOf } from "../../model/machine/facts.ts";
-import { isSameInstance, machinesByInstance, providerIDOf } from "../../model/nodes.ts";
-import { annotationOf, labelOf, nameOf } from "../../model/objects.ts";
-import { type Connection, lastSweep } from "../connection.ts";
+import { machinesByInstance, nodesByInstance, providerIDOf } from "../../model/nodes.ts";
+import { annotationOf, isOwnedBy, nameOf } from "../../model/objects.ts";
+import { type Connection, lastSweep, listIfServed } from "../connection.ts";
 import { oneLine } from "../output.ts";
 import { UsageError } from "../usage.ts";
 
@@ -22,10 +29,13 @@ export interface Subject {
 export interface Facts {
   machine: Machine;
   set?: MachineSet;
-  deployment?: MachineDeployment;
   /** Absent under a hub too, and for a reader who may see only Drover's resources. So are its pods. */
   node?: Node;
   pods: Pod[];
+  /** What wants it out of service now. Of all that wait, the `disruption` loop records only the next in line. */
+  proposal?: Proposal;
+  /** What is the first to want it later. */
+  later?: Proposal;
   sweptRecently: boolean;
   now: number;
 }
@@ -52,8 +62,8 @@ const unlessForbidden = <T>(reading: Promise<T>): Promise<T | undefined> =>
     return undefined;
   });
 
-async function machineNamed({ kube, namespace }: Connection, name: string): Promise<Machine> {
-  const machine = await kube.get(Machines, name);
+function machineNamed({ machines }: ClusterView, name: string, namespace: string): Machine {
+  const machine = machines.find((each) => nameOf(each) === name);
   if (machine) return machine;
   const events = `kubectl get events -n ${namespace} --field-selector involvedObject.name=${name}`;
   throw new UsageError(
@@ -62,34 +72,59 @@ async function machineNamed({ kube, namespace }: Connection, name: string): Prom
 }
 
 /** A hub has no Node of its spoke, so there the Machines' own record decides. */
-async function machineOfNode({ kube, namespace }: Connection, name: string): Promise<Machine> {
-  const [machines, node] = await Promise.all([kube.list(Machines), unlessForbidden(kube.get(Nodes, name))]);
+function machineOfNode({ machines, nodes }: ClusterView, name: string, namespace: string): Machine {
+  const node = nodes.find((each) => nameOf(each) === name);
   const machine =
     (node && machinesByInstance(machines)(providerIDOf(node))) ??
     machines.find(({ status }) => status.nodeRef?.name === name);
   if (machine) return machine;
-  if (!node) throw new UsageError(`there is no Node ${name}, and no Machine in the namespace ${namespace} has had one`);
-  const home = annotationOf(node, ANNOTATION.clusterNamespace);
-  if (home === undefined)
-    throw new UsageError(`Node ${name} is not Drover's: no Machine in the namespace ${namespace} has its instance`);
-  const hint =
-    home === namespace ? "it was retained or released, or its Machine is in a hub" : `try -n ${oneLine(home)}`;
-  throw new UsageError(`no Machine in the namespace ${namespace} has Node ${name}; ${hint}`);
+  const none = `no Machine in the namespace ${namespace} has it`;
+  if (!node) throw new UsageError(`there is no Node ${name}, and ${none} on record`);
+  const home = annotationOf(node, ANNOTATION.clusterNamespace) ?? namespace;
+  if (home === namespace) throw new UsageError(`Node ${name} is not Drover's: ${none}`);
+  throw new UsageError(`Node ${name} is another namespace's: try -n ${oneLine(home)}`);
+}
+
+async function readView({ kube, clock }: Connection): Promise<ClusterView> {
+  const [classes, deployments, [controlPlane], policies, sets, machines, nodes = []] = await Promise.all([
+    kube.list(MachineClasses),
+    kube.list(MachineDeployments),
+    listIfServed(kube, ControlPlaneMachineSets),
+    unlessForbidden(listIfServed(kube, DisruptionPolicies)),
+    kube.list(MachineSets),
+    kube.list(Machines),
+    unlessForbidden(kube.list(Nodes)),
+  ]);
+  return {
+    ...{ classes, deployments, controlPlane, sets, machines, nodes },
+    policy: policies?.[0],
+    providers: [...new Set(machines.map(({ spec }) => providerOf(spec)))],
+    promised: new Set(),
+    pods: new Map(),
+    now: clock.now(),
+  };
 }
 
 export async function readFacts(connection: Connection, { kind, name }: Subject): Promise<Facts> {
-  const { kube, clock } = connection;
-  const machine = await (kind === "Machine" ? machineNamed : machineOfNode)(connection, name);
-  const [setName, deploymentName] = [setNameOf(machine), labelOf(machine, LABEL.deployment)];
-  const nodeName = machine.status.nodeRef?.name;
-  const [sweep, set, deployment, named] = await Promise.all([
-    lastSweep(connection),
-    setName === undefined ? undefined : kube.get(MachineSets, setName),
-    deploymentName ? kube.get(MachineDeployments, deploymentName) : undefined,
-    nodeName === undefined ? undefined : unlessForbidden(kube.get(Nodes, nodeName)),
-  ]);
-  const node = named && isSameInstance(providerIDOf(named), machine.spec.providerID) ? named : undefined;
-  const everywhere = createKube({ transport: connection.transport, clock });
+  const { transport, clock, namespace } = connection;
+  const [sweep, view] = await Promise.all([lastSweep(connection), readView(connection)]);
+  const machine = (kind === "Machine" ? machineNamed : machineOfNode)(view, name, namespace);
+  const node = nodesByInstance(view.nodes)(machine.spec.providerID);
+  const everywhere = createKube({ transport, clock });
   const pods = node && (await unlessForbidden(everywhere.list(Pods, { fields: { "spec.nodeName": nameOf(node) } })));
-  return { machine, set, deployment, node, pods: pods ?? [], sweptRecently: sweep.isRecent, now: clock.now() };
+
+  const owners = ownersOf(view);
+  const own = owners.filter((owner) => owner.machines.includes(machine));
+  const isOfIt = (proposal: Proposal): boolean => proposal.machine === machine;
+  const all = own.flatMap((owner) => REASONS.flatMap((reason) => reason(owner, view))).filter(isOfIt);
+  return {
+    machine,
+    set: view.sets.find((set) => isOwnedBy(machine, set)),
+    node,
+    pods: pods ?? [],
+    proposal: proposalsIn(view, own, limitsIn(view, owners)).proposals.find(isOfIt),
+    later: all.filter(({ dueAt = 0 }) => dueAt > view.now).sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0))[0],
+    sweptRecently: sweep.isRecent,
+    now: view.now,
+  };
 }

@@ -11,7 +11,7 @@ function disruptionLine(
 ): Line {
   const label = stage === "Pending" ? "Due" : inPlace ? "Disrupted" : "Going";
   const parts = [
-    `${reason}${inPlace ? " in place" : ""}, since ${span(now - Date.parse(since))} ago`,
+    `${reason}${inPlace ? " in place" : ""}${since ? `, decided ${span(now - Date.parse(since))} ago` : ""}`,
     stage === "Pending" ? "nothing has begun" : `now ${stage}`,
     ...(successors ? [`successor ${listed(successors)}`] : []),
   ];
@@ -19,11 +19,12 @@ function disruptionLine(
 }
 
 function waitLines({ message, until }: Waiting, now: number): Line[] {
-  if (until === undefined) return [["Waiting", message]];
+  const text = message.replace(/^waiting /, "");
+  if (until === undefined) return [["Waiting", text]];
   const left = Date.parse(until) - now;
-  const end = `${until.replace(/\.\d+Z$/, "Z")} at the latest (${left > 0 ? `in ${span(left)}` : "passed"})`;
+  const end = `${until.replace(/\.\d+Z$/, "Z")} (${left > 0 ? `in ${span(left)}` : "passed"})`;
   return [
-    ["Waiting", message],
+    ["Waiting", text],
     ["Until", end],
   ];
 }

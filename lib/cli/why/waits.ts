@@ -1,4 +1,3 @@
-import type { Disruption } from "../../api/disruption.ts";
 import { millisOf } from "../../api/duration.ts";
 import type { Machine } from "../../api/machine.ts";
 import { heldUntil, holdsEndAt } from "../../disruption/holds.ts";
@@ -6,18 +5,20 @@ import type { Explanation } from "../../model/conditions.ts";
 import { conditionOf, holding } from "../../model/conditions.ts";
 import { activeDisruptionOf } from "../../model/machine/departure.ts";
 import { disruptionOf, grantOf } from "../../model/machine/disruption.ts";
-import { isDoomed, isWarned } from "../../model/machine/facts.ts";
+import { isDoomed, isWarned, pressingFrom } from "../../model/machine/facts.ts";
 import { isDeleting, timeOf } from "../../model/objects.ts";
 import { iso } from "../../primitives/clock.ts";
 import { listed } from "../../primitives/lists.ts";
 import type { Facts } from "./facts.ts";
 
 export interface Waiting extends Explanation {
-  /** When the wait ends at the latest, if time alone ends it. */
+  /** When it ends at the latest, where that is known. */
   until?: string;
   /** The pods that hold it. */
   pods?: string[];
 }
+
+const HOLD = "WaitingForHold";
 
 const waiting = ({ reason, message }: Explanation, until?: number): Waiting => ({
   reason,
@@ -35,21 +36,26 @@ function drainEndOf(machine: Machine, { reason }: Explanation): number | undefin
   return reason.startsWith("Drain") && timeout > 0 && from > 0 ? from + timeout : undefined;
 }
 
-/** Holds delay only a planned disruption, and `holdTimeout` runs only from the cordon. */
-function holdOf({ machine, pods, now }: Facts, { stage }: Disruption): Waiting | undefined {
+const IN_LINE = { reason: "WaitingForTurn", message: "waiting for its turn, behind other machines" };
+
+/** `holdTimeout` runs only from the cordon, so before that a hold has no known end but its own. */
+function holdOf({ machine, pods, now }: Facts): Waiting | undefined {
   const holders = pods.filter((pod) => heldUntil(pod) > now);
-  const limit = stage === "Held" || stage === "Draining" ? holdsEndAt(machine, now) : Number.POSITIVE_INFINITY;
+  const { heldSince, grantedAt } = disruptionOf(machine) ?? {};
+  const limit = (heldSince ?? grantedAt) ? holdsEndAt(machine, now) : pressingFrom(machine);
   if (holders.length === 0 || limit <= now) return undefined;
-  const names = holders.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
-  const message = `the do-not-disrupt annotation of pod ${listed(names)}`;
-  return { ...waiting({ reason: "Held", message }, Math.min(limit, Math.max(...holders.map(heldUntil)))), pods: names };
+  const names = holders.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`).sort();
+  const hold = { reason: HOLD, message: `waiting for the do-not-disrupt pod ${listed(names)}` };
+  return { ...waiting(hold, Math.min(limit, Math.max(...holders.map(heldUntil)))), pods: names };
 }
 
 function plannedWaitsOf(facts: Facts): (Waiting | undefined)[] {
-  const { machine } = facts;
-  const planned = isDeleting(machine) ? activeDisruptionOf(machine) : disruptionOf(machine);
-  if (!planned || isDoomed(machine)) return [];
-  return [planned.blocker && waiting(planned.blocker), holdOf(facts, planned)];
+  const { machine, proposal } = facts;
+  const active = activeDisruptionOf(machine);
+  if (isDoomed(machine) || !(active ?? proposal)) return [];
+  const blocker = active ? active.blocker : (proposal?.blocker ?? IN_LINE);
+  const opensAt = blocker?.reason === "OutsideMaintenanceWindow" ? proposal?.owner.opensAt : undefined;
+  return [blocker && waiting(blocker, opensAt), holdOf(facts)];
 }
 
 /** All that keeps it from serving, or from going. */
@@ -64,5 +70,6 @@ export function waitsOf(facts: Facts): Waiting[] {
     ...plannedWaitsOf(facts),
     trouble && trouble.message !== drain?.message ? waiting(trouble) : undefined,
   ];
-  return waits.filter((wait) => wait !== undefined);
+  // A hold that is on record is told once, with its pods as they are now.
+  return [...new Map(waits.filter((wait) => wait !== undefined).map((wait) => [wait.reason, wait])).values()];
 }

@@ -1,10 +1,15 @@
 import { expect, test } from "vitest";
+import { plain } from "../../../lib/cli/output.ts";
+import { awaitRollout } from "../../../lib/cli/rollout/progress.ts";
+import { readReport } from "../../../lib/cli/status/report.ts";
+import { renderTree } from "../../../lib/cli/status/tree.ts";
 import { UsageError } from "../../../lib/cli/usage.ts";
 import { explain } from "../../../lib/cli/why/explain.ts";
 import { parseSubject, readFacts } from "../../../lib/cli/why/facts.ts";
 import { renderWhy } from "../../../lib/cli/why/text.ts";
-import { simulateWorkers } from "../support/index.ts";
-import { finish, operate } from "./support.ts";
+import { disruptionPolicy } from "../../../sandbox/simulation/manifests.ts";
+import { images, machineClass, simulateWorkers } from "../support/index.ts";
+import { finish, operate, workers } from "./support.ts";
 
 const why = async (world, object) =>
   explain(await finish(world, readFacts(operate(world).connection, parseSubject([object]))));
@@ -38,7 +43,7 @@ test("why tells why a machine was launched and is kept, by either name, and refu
     new RegExp(
       `^Machine ${first.metadata.name} \\(Node ${node}, instance i-\\w+\\) is Running
   Launched: +\\d+s ago, to make up the replicas of MachineDeployment/workers
-  Kept: +no disruption is planned for it; it reaches its maxAge at 2026-02-04T\\S+$`,
+  Kept: +nothing asks for it to go; it is due for MaxAge at 2026-02-04T\\S+$`,
     ),
   );
   cluster.nodes.patch(node, annotated({ "karpenter.sh/do-not-disrupt": "true" }));
@@ -65,4 +70,65 @@ test("why tells why a machine was launched and is kept, by either name, and refu
   await expect(why(world, "node/theirs")).rejects.toThrow("Node theirs is not Drover's");
   await expect(why(world, "node/absent")).rejects.toThrow("there is no Node absent");
   await expect(why(world, "machine/absent")).rejects.toThrow("there is no Machine absent in the namespace drover");
+});
+
+const roll = ({ cluster }) => cluster.apply(machineClass({ providerSpec: { image: images.second } }));
+const rolloutStatus = (world) =>
+  finish(world, awaitRollout(operate(world).connection, workers, { limitMs: 0, tell() {} }));
+const status = async (world) =>
+  renderTree(await finish(world, readReport(operate(world).connection)), world.sim.now(), { paint: plain });
+
+test("why, status and rollout status name the pod that holds a machine, and when that ends", async () => {
+  const world = await simulateWorkers({ deployment: { replicas: 1 } });
+  const { sim, cluster } = world;
+  cluster.runWorkload({ name: "job", replicas: 1, pod: annotated({ "drover.io/do-not-disrupt": "true" }) });
+  await sim.run("5s");
+  const { name } = cluster.machines.list()[0].metadata;
+  roll(world);
+  await sim.run("1m");
+
+  const pod = `default/${cluster.pods.list()[0].metadata.name}`;
+  const { heldSince, successors } = JSON.parse(cluster.machines.get(name).metadata.annotations["drover.io/disruption"]);
+  const until = new Date(Date.parse(heldSince) + 86_400_000).toISOString();
+  expect((await why(world, `machine/${name}`)).waitingFor).toMatchObject([{ pods: [pod], until }]);
+  expect((await text(world, `machine/${name}`)).split("\n").slice(2)).toEqual([
+    expect.stringMatching(`^  Going: +Rollout, decided \\w+ ago; now Held; successor ${successors}$`),
+    `  Waiting:   for the do-not-disrupt pod ${pod}`,
+    `  Until:     ${until.slice(0, 19)}Z (in 23h)`,
+  ]);
+  const blocker = `Machine ${name}: waiting for the do-not-disrupt pod ${pod}, until ${until}`;
+  expect((await rolloutStatus(world)).message).toContain(blocker);
+  expect(await status(world)).toContain(blocker);
+  expect(await status(world)).toMatch(new RegExp(`${name} .*Running: Rollout\n.*do-not-disrupt pod ${pod}`));
+});
+
+test.each([
+  ["a pause", { paused: true }, undefined, { reason: "Paused" }],
+  [
+    "a window",
+    { maintenanceWindows: [{ schedule: "0 2 * * *", duration: "1h" }] },
+    undefined,
+    { reason: "OutsideMaintenanceWindow", until: "2026-01-05T02:00:00.000Z" },
+  ],
+  ["a budget", {}, { budgets: [{ machines: 0 }] }, { reason: "WaitingForBudget" }],
+])("every machine whose new taint waits for %s says so, and so does status", async (_, spec, policy, wait) => {
+  const world = await simulateWorkers({ deployment: { replicas: 2 } });
+  const { sim, cluster } = world;
+  if (policy) cluster.apply(disruptionPolicy(policy));
+  const nodeTemplate = { taints: [{ key: "gpu", effect: "NoExecute" }] };
+  cluster.deployments.patch("workers", { spec: { ...spec, template: { spec: { nodeTemplate } } } });
+  await sim.run("10s");
+  for (const { metadata } of cluster.machines.list()) {
+    expect(await why(world, `machine/${metadata.name}`)).toMatchObject({
+      disruption: { reason: "Rollout", stage: "Pending", inPlace: true },
+      waitingFor: [wait],
+    });
+  }
+});
+
+test("an annotation's text stays on its line, and sends the terminal no command", async () => {
+  const world = await simulateWorkers({ deployment: { replicas: 1 } });
+  const { name } = world.cluster.machines.list()[0].metadata;
+  world.cluster.machines.patch(name, annotated({ "drover.io/replaces": "a\n\x1b[2Jb" }));
+  expect(await text(world, `machine/${name}`)).toContain("to take the place of a [2Jb (");
 });
