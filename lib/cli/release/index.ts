@@ -47,7 +47,7 @@ function describePlan({ identity, namespace, instances, objects, nodes, warnings
   return [
     `Plan for the cluster ${identity.cluster} of ${identity.installation}, in ${identity.account} ${identity.region}:`,
     `  1. Mark ${counted(objects.length, "object")} in the namespace ${namespace} as released, so that Drover leaves them alone.`,
-    `  2. Take the taint and the cordon of planned disruptions off ${counted(nodes.length, "Node")}.`,
+    `  2. Cancel the disruptions of ${counted(nodes.length, "Node")}: remove their taints and cordons, and put surged pods back.`,
     `  3. Remove the drover.io/ tags from ${counted(instances.length, "instance")}.`,
     "  4. Remove Drover's finalizers.",
     ...(rows.length > 0 ? ["", table(["INSTANCE", "STATE", "MACHINE"], rows)] : []),

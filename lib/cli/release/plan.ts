@@ -10,7 +10,7 @@ import { listed } from "../../primitives/lists.ts";
 import { type Connection, lastSweep, listIfServed } from "../connection.ts";
 import { clustersIn, readInstallation } from "../installation.ts";
 import { type Hosts, hasTags, identityTags } from "../instances.ts";
-import { awaitsDisruption } from "../nodes.ts";
+import { isBeingDisrupted } from "../nodes.ts";
 import { UsageError } from "../usage.ts";
 import { KINDS, nodesOf } from "./release.ts";
 
@@ -46,7 +46,7 @@ export interface ReleasePlan {
   namespace: string;
   instances: { id: string; state: string; machine?: string }[];
   objects: string[];
-  /** Those that have the taint or the cordon of a planned disruption. */
+  /** Those that a disruption has tainted, cordoned or surged pods on. */
   nodes: string[];
   warnings: string[];
 }
@@ -88,7 +88,7 @@ export async function planRelease(
     namespace,
     instances: owned.map(({ id, state, providerID }) => ({ id, state, machine: machineOf(providerID)?.metadata.name })),
     objects: objects.flat(),
-    nodes: nodes.filter(awaitsDisruption).map(nameOf),
+    nodes: nodes.filter(isBeingDisrupted).map(nameOf),
     warnings: [
       ...warning(
         nodes.length === 0 ? machines.filter(hasJoined).map(nameOf) : [],

@@ -6,6 +6,7 @@ import { identify, planRelease } from "../../../lib/cli/release/plan.ts";
 import { release } from "../../../lib/cli/release/release.ts";
 import { Leases } from "../../../lib/kube/kinds.ts";
 import { saved } from "../../unit/cli/support.ts";
+import { simulateApp } from "../support/drains.ts";
 import { home, images, machineClass, machineDeployment, namesOf, simulate, simulateWorkers } from "../support/index.ts";
 import { finish, identity, isCutShort, operate, statesOf, workers } from "./support.ts";
 
@@ -232,6 +233,21 @@ test("a release takes Drover's taint and cordon off the Nodes, and warns if it c
 
   await finish(world, releaseAll(operate(world)));
   expectUnmarked(world.cluster);
+});
+
+test("a release gives a surged pod back to its ReplicaSet, with Drover gone", async () => {
+  const world = await simulateApp({ startSeconds: 600 });
+  const { cluster, name } = world;
+  const { labels } = cluster.pods.get("web-1").metadata;
+  cluster.machines.delete(name);
+  await world.surged();
+  cluster.reach = "unreachable";
+  await finish(world, releaseAll(operate(world)));
+  const { metadata } = cluster.pods.get("web-1");
+  expect([metadata.labels, metadata.ownerReferences]).toEqual([
+    labels,
+    [expect.objectContaining({ kind: "ReplicaSet" })],
+  ]);
 });
 
 test("without its Lease, a release refuses a name that the instances contradict, and the wrong namespace", async () => {
