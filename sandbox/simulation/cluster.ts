@@ -1,13 +1,14 @@
 import * as z from "zod";
 import { type Kind, objectMeta } from "../../lib/api/common.ts";
 import { type ControlPlaneMachineSet, ControlPlaneMachineSets } from "../../lib/api/control-plane-machine-set.ts";
+import { DisruptionPolicies, type DisruptionPolicy } from "../../lib/api/disruption-policy.ts";
 import { type Machine, Machines } from "../../lib/api/machine.ts";
 import { type MachineClass, MachineClasses } from "../../lib/api/machine-class.ts";
 import { type MachineDeployment, MachineDeployments } from "../../lib/api/machine-deployment.ts";
 import { type MachineLaunch, MachineLaunches } from "../../lib/api/machine-launch.ts";
 import { type MachineSet, MachineSets } from "../../lib/api/machine-set.ts";
 import { instanceIdOf, TAG } from "../../lib/api/names.ts";
-import { Events, type Node, Nodes, type Pod, Pods, type Secret, Secrets } from "../../lib/kube/kinds.ts";
+import { Events, type Lease, Leases, type Node, Nodes, type Pod, Pods, type Secret, Secrets } from "../../lib/kube/kinds.ts";
 import type { Instance } from "../aws/instance.ts";
 import type { SimulatedAws } from "../aws/types.ts";
 import type { ApiServer, Collection } from "../kube/index.ts";
@@ -49,6 +50,8 @@ export interface SimulatedCluster extends Site {
   controlPlanes: Collection<ControlPlaneMachineSet>;
   machines: Collection<Machine>;
   launches: Collection<MachineLaunch>;
+  policies: Collection<DisruptionPolicy>;
+  leases: Collection<Lease>;
   secrets: Collection<Secret>;
   nodes: Collection<Node>;
   /** Those of the namespace `default`, where workloads run. */
@@ -121,6 +124,8 @@ export function createCluster({ site, api, home, aws, bootMs }: ClusterOptions):
     controlPlanes: home.collection(ControlPlaneMachineSets, namespace),
     machines,
     launches: home.collection(MachineLaunches, namespace),
+    policies: home.collection(DisruptionPolicies, namespace),
+    leases: home.collection(Leases, namespace),
     secrets: home.collection(Secrets, namespace),
     nodes,
     pods: api.collection(Pods, "default"),

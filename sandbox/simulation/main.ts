@@ -2,8 +2,8 @@ import { availableParallelism } from "node:os";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { type CrashPoint, playScenario, type RunOptions } from "./crashes.ts";
 import { crashEverywhere, type Pool, seedsFrom, startPool } from "./pool.ts";
-import { type Counts, runSeed } from "./schedule/index.ts";
-import { scenarioNamed, scenarios } from "./topics/index.ts";
+import { addCounts, type Counts, runSeed } from "./schedule/index.ts";
+import { scenarioNamed, scenarios, type TopicName, topicsByName } from "./topics/index.ts";
 import { trace } from "./trace.ts";
 
 Object.assign(process.env, { AWS_EC2_METADATA_DISABLED: "true", CDK_DISABLE_CLI_TELEMETRY: "true" });
@@ -30,6 +30,11 @@ const program = new Command("npm run sim --")
       .conflicts(["seeds", "from", "scenario"]),
   )
   .addOption(
+    new Option("--topic <name>", "give every seed this topic, in place of the one that its number picks")
+      .choices(Object.keys(topicsByName))
+      .conflicts("scenario"),
+  )
+  .addOption(
     new Option("--scenario <name>", "crash one scenario, or all, at every write")
       .choices([...Object.keys(scenarios), "all"])
       .conflicts(["seeds", "from"]),
@@ -42,6 +47,7 @@ const options = program.opts<{
   from: number;
   jobs: number;
   seed?: number;
+  topic?: TopicName;
   scenario?: string;
   crash?: CrashPoint;
 }>();
@@ -77,44 +83,42 @@ async function runScenarios(pool: Pool, names: string[]): Promise<boolean> {
   return failed === 0;
 }
 
-async function runSeeds(pool: Pool, from: number, seeds: number): Promise<boolean> {
+async function runSeeds(pool: Pool, from: number, seeds: number, topic?: TopicName): Promise<boolean> {
   const totals: Counts = {};
   const happenings: Counts = {};
-  const add = (sum: Counts, counts: Counts = {}): void => {
-    for (const [name, count] of Object.entries(counts)) sum[name] = (sum[name] ?? 0) + count;
-  };
   let [done, failed] = [0, 0];
-  await pool.run(seedsFrom(from, seeds), (report, { seed }) => {
+  const jobs = [...seedsFrom(from, seeds)].map((job) => ({ ...job, topic }));
+  await pool.run(jobs, (report, { seed }) => {
     if (report.failure) {
       failed++;
       console.log(`seed ${seed} failed: ${report.failure}`);
     }
-    add(totals, report.totals);
-    add(happenings, report.happenings);
+    addCounts(totals, report.totals);
+    addCounts(happenings, report.happenings);
     if (++done % 250 === 0 && done < seeds) console.log(`${done} of ${seeds} seeds, ${failed} failed`);
   });
 
   const table = (counts: [string, number][]): string =>
     counts.map(([name, count]) => `${Math.round(count).toLocaleString("en-US").padStart(12)}  ${name}`).join("\n");
-  console.log(`${table(Object.entries(happenings).sort())}\n\n${table(Object.entries(totals))}\n`);
+  console.log(`${table(Object.entries(happenings).sort())}\n\n${table(Object.entries(totals).sort())}\n`);
   console.log(
     `${seeds} seeds from ${from} in ${Math.round(process.uptime())} s: ${seeds - failed} passed, ${failed} failed`,
   );
-  if (failed > 0) console.log("Replay one with: npm run sim -- --seed SEED");
+  if (failed > 0) console.log(`Replay one with: npm run sim -- ${topic ? `--topic ${topic} ` : ""}--seed SEED`);
   return failed === 0;
 }
 
-async function main({ seed, seeds, from, jobs, scenario, crash }: typeof options): Promise<boolean> {
+async function main({ seed, seeds, from, jobs, topic, scenario, crash }: typeof options): Promise<boolean> {
   if (crash) {
     if (!scenario || scenario === "all")
       return program.error("error: --crash needs --scenario, with one scenario's name");
     return replay((run) => playScenario(scenarioNamed(scenario), crash, run));
   }
-  if (seed !== undefined) return replay((run) => runSeed(seed, run));
+  if (seed !== undefined) return replay((run) => runSeed(seed, { ...run, topic }));
 
   const pool = await startPool(jobs);
   try {
-    if (!scenario) return await runSeeds(pool, from, seeds);
+    if (!scenario) return await runSeeds(pool, from, seeds, topic);
     return await runScenarios(pool, scenario === "all" ? Object.keys(scenarios) : [scenario]);
   } finally {
     await pool.stop();

@@ -1,7 +1,7 @@
 import type { Condition, KubeObject } from "../../lib/api/common.ts";
 import { providerOf } from "../../lib/api/machine.ts";
 import { instanceIdOf, LABEL, TAG } from "../../lib/api/names.ts";
-import { Leases, Secrets } from "../../lib/kube/kinds.ts";
+import { Secrets } from "../../lib/kube/kinds.ts";
 import type { Instance } from "../aws/instance.ts";
 import type { SimulatedAws } from "../aws/types.ts";
 import { fieldAt } from "../kube/objects.ts";
@@ -87,7 +87,7 @@ export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Led
     const isSilent = status.nodeRef && !cluster.isAlive(status.nodeRef.name);
     if (metadata.ownerReferences && isSilent) yield `${metadata.name} has outlived its kubelet`;
   }
-  const heartbeat = cluster.home.collection(Leases, cluster.namespace).get("drover");
+  const heartbeat = cluster.leases.get("drover");
   const sightings = Object.values(heartbeat?.metadata.annotations ?? {}).join();
   const held = new Set(cluster.machines.list().map(({ spec }) => spec.providerID));
   const isKnown = (instance: Instance): boolean =>

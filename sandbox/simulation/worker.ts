@@ -1,8 +1,8 @@
 import { type CrashPoint, playScenario, type Story } from "./crashes.ts";
 import { type Counts, runSeed } from "./schedule/index.ts";
-import { scenarioNamed } from "./topics/index.ts";
+import { scenarioNamed, type TopicName } from "./topics/index.ts";
 
-export type Job = { seed: number } | { scenario: string; crash?: CrashPoint };
+export type Job = { seed: number; topic?: TopicName } | { scenario: string; crash?: CrashPoint };
 
 export interface Report extends Partial<Story> {
   failure?: string;
@@ -12,7 +12,7 @@ export interface Report extends Partial<Story> {
 }
 
 async function perform(job: Job): Promise<Report> {
-  return "seed" in job ? runSeed(job.seed) : playScenario(scenarioNamed(job.scenario), job.crash);
+  return "seed" in job ? runSeed(job.seed, { topic: job.topic }) : playScenario(scenarioNamed(job.scenario), job.crash);
 }
 
 // A process of pool.ts. It is sent one job at a time, and ends when its parent disconnects.

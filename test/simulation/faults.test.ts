@@ -16,7 +16,7 @@ test.for(Object.keys(scenarios))("%s survives a crash before and after each of i
   expect(points).toBeGreaterThan(10);
 });
 
-test.for(["create", "roll"])("%s survives a late twin of each of its writes", async (name) => {
+test.for(["create", "roll", "one budget for two"])("%s survives a late twin of each of its writes", async (name) => {
   expect((await crashEverywhere(pool, name, ["twin"])).failures).toEqual([]);
 });
 

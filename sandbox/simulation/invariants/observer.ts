@@ -16,6 +16,9 @@ export type Invariant =
   | "surge"
   | "remediation"
   | "disruption"
+  | "budget"
+  | "hold"
+  | "grant"
   | "tenancy"
   | "cloud"
   | "upgrade"
@@ -49,7 +52,10 @@ const kinds = {
   machines: "Machine",
   sets: "MachineSet",
   deployments: "MachineDeployment",
+  controlPlanes: "ControlPlaneMachineSet",
   launches: "MachineLaunch",
+  policies: "DisruptionPolicy",
+  leases: "Lease",
   nodes: "Node",
   pods: "Pod",
 } as const;

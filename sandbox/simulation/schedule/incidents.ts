@@ -11,7 +11,7 @@ import { deploymentSlips } from "./slips.ts";
 import { anyClass, anyDeployment, anyStrategy, anyWindows, MAX_REPLICAS, setupSecret } from "./specs.ts";
 import type { Incident, Stage } from "./stage.ts";
 
-const toInstance =
+export const toInstance =
   (
     act: (stage: Stage, instance: Instance) => void,
     fits: (instance: Instance, stage: Stage) => boolean = () => true,
@@ -28,9 +28,9 @@ const toInstance =
 
 type Objects = Pick<Collection<KubeObject>, "list" | "get" | "patch" | "delete">;
 
-const toObject =
+export const toObject =
   (
-    kind: "machines" | "sets" | "deployments" | "classes" | "launches" | "nodes",
+    kind: "machines" | "sets" | "deployments" | "classes" | "launches" | "nodes" | "policies",
     act: (objects: Objects, name: string, stage: Stage) => string | undefined,
   ): Incident =>
   (stage) => {
@@ -40,7 +40,7 @@ const toObject =
     return `${name} ${act(objects, name, stage) ?? ""}`;
   };
 
-const editing = (kind: "deployments" | "classes", specOf: (stage: Stage) => Fields): Incident =>
+export const editing = (kind: "deployments" | "classes", specOf: (stage: Stage) => Fields): Incident =>
   toObject(kind, (objects, name, stage) => {
     const spec = specOf(stage);
     objects.patch(name, { spec });

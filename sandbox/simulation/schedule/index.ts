@@ -7,12 +7,12 @@ import type { ClusterSetting } from "../installation.ts";
 import { runAgent } from "../nodes.ts";
 import { createDice } from "../random.ts";
 import type { Simulation } from "../simulation.ts";
-import { topics } from "../topics/index.ts";
+import { type TopicName, topics, topicsByName } from "../topics/index.ts";
 import type { Schedule } from "../topics/topic.ts";
 import { byHand, edits, notices, restore } from "./incidents.ts";
 import { STARTUP_TAINT } from "./specs.ts";
 import { LATEST_WRITE_MS, spells } from "./spells.ts";
-import type { Stage } from "./stage.ts";
+import type { Incident, Stage } from "./stage.ts";
 
 const STORM_MS = 240_000;
 
@@ -27,6 +27,8 @@ const TOPOLOGIES: ClusterSetting[][] = [
 ];
 
 export interface SeedOptions extends RunOptions {
+  /** Default: the one that the seed's number picks. */
+  topic?: TopicName;
   /** Told of each fault and edit as it happens. */
   narrate?(text: string): void;
 }
@@ -35,19 +37,21 @@ export interface SeedOptions extends RunOptions {
 export type Counts = Record<string, number>;
 
 /** Of every eight seeds, one belongs to each topic that has a schedule. The rest have only workers. */
-const scheduleOf = (seed: number): Schedule | undefined => topics[seed % 8]?.schedule;
+const scheduleOf = (seed: number, topic?: TopicName): Schedule | undefined =>
+  (topic ? topicsByName[topic] : topics[seed % 8])?.schedule;
 
-/** Four minutes of faults, notices and edits over two clusters; then calm, in which all must come to rest. */
+/** Four minutes of faults, notices and edits over one or two clusters; then calm, in which all must come to rest. */
 export async function runSeed(
   seed: number,
   options: SeedOptions = {},
 ): Promise<{ totals: Counts; happenings: Counts }> {
   const dice = createDice(seed, "schedule");
-  const schedule = scheduleOf(seed);
+  const schedule = scheduleOf(seed, options.topic);
   const sim = await createSimulation({
     seed,
     clusters: dice
       .pick(TOPOLOGIES)
+      .slice(0, schedule?.isAlone ? 1 : 2)
       .map((cluster) => ({ ...cluster, loops: schedule?.loops, providers: schedule?.providers })),
     behaviour: quirksOf(seed),
     bootSeconds: dice.pick([3, 15, 40]),
@@ -86,17 +90,21 @@ export async function runSeed(
     });
   }
 
-  let at = 0;
-  for (let left = dice.between(4, 12); left > 0; left--) {
-    // Half of them come hard on the last, while Drover is still in the middle of that.
-    at = at > 0 && dice.chance(0.5) ? Math.min(at + dice.between(0, 5000), STORM_MS) : dice.between(1, STORM_MS);
-    const kind = schedule && dice.chance(0.5) ? schedule.incidents : dice.pick([notices, byHand, edits, edits]);
-    const [name, incident] = dice.pick(Object.entries(kind));
+  function befall(at: number, incidents: Record<string, Incident>): void {
+    const [name, incident] = dice.pick(Object.entries(incidents));
     const stage = dice.pick([...stages, ...stages.slice(-1)]);
     sim.clock.after(at, () => {
       const detail = incident(stage);
       if (detail !== undefined) note(name, stage, detail);
     });
+  }
+  for (let left = 4; schedule?.openings && left > 0; left--) befall(dice.between(45_000, 150_000), schedule.openings);
+
+  let at = 0;
+  for (let left = dice.between(4, 12); left > 0; left--) {
+    // Half of them come hard on the last, while Drover is still in the middle of that.
+    at = at > 0 && dice.chance(0.5) ? Math.min(at + dice.between(0, 5000), STORM_MS) : dice.between(1, STORM_MS);
+    befall(at, schedule && dice.chance(0.5) ? schedule.incidents : dice.pick([notices, byHand, edits, edits]));
   }
 
   await sim.run(`${STORM_MS + 1}ms`);
@@ -125,13 +133,19 @@ function mend(stage: Stage): void {
     cluster.classes.patch("general", { spec: { providerSpec: { image: images.second } } });
   }
   const remediation = { maxUnhealthy: "100%" };
-  cluster.deployments.patch("workers", {
-    spec: { paused: false, rollbackTo: null, maxAge: null, maintenanceWindows: null, remediation },
-  });
+  for (const { metadata } of cluster.deployments.list()) {
+    cluster.deployments.patch(metadata.name, {
+      spec: { paused: false, rollbackTo: null, maxAge: null, maintenanceWindows: null, remediation },
+    });
+  }
+}
+
+export function addCounts(sum: Counts, counts: Counts = {}): void {
+  for (const [name, count] of Object.entries(counts)) sum[name] = (sum[name] ?? 0) + count;
 }
 
 function totalsOf(sim: Simulation): Counts {
-  return {
+  const totals = {
     "virtual minutes": sim.elapsed() / 60_000,
     invocations: Object.values(sim.world.invocations()).reduce((sum, count) => sum + count, 0),
     calls: sim.calls.length,
@@ -139,4 +153,6 @@ function totalsOf(sim: Simulation): Counts {
     "instances launched": sim.ec2.instances().length,
     "pods ended": sim.clusters.reduce((sum, { podEnds }) => sum + podEnds.length, 0),
   };
+  for (const cluster of sim.clusters) for (const topic of topics) addCounts(totals, topic.totals?.(cluster));
+  return totals;
 }

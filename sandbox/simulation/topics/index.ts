@@ -1,12 +1,18 @@
 import { cloud } from "./cloud/index.ts";
 import { controlPlane } from "./control-plane/index.ts";
+import { disruptions } from "./disruptions/index.ts";
 import { pods } from "./pods/index.ts";
 import { providers } from "./providers/index.ts";
 import type { Scenario, Topic } from "./topic.ts";
 import { upgrades } from "./upgrades/index.ts";
 import { workerScenarios } from "./workers/scenarios.ts";
 
-export const topics: Topic[] = [{ scenarios: workerScenarios }, providers, cloud, upgrades, controlPlane, pods];
+const workers: Topic = { scenarios: workerScenarios };
+
+export const topicsByName = { workers, providers, cloud, upgrades, "control-plane": controlPlane, pods, disruptions };
+export type TopicName = keyof typeof topicsByName;
+
+export const topics: Topic[] = Object.values(topicsByName);
 
 export const scenarios: Record<string, Scenario> = Object.assign({}, ...topics.map((topic) => topic.scenarios));
 

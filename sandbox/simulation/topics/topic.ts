@@ -29,10 +29,14 @@ export interface Schedule {
   loops?: string;
   /** The `providers` of both clusters. Default: aws. */
   providers?: ClusterSetting["providers"];
+  /** The seed has one cluster in place of two. */
+  isAlone?: boolean;
   /** Runs for each cluster, once its workers are applied. */
   begin?(stage: Stage): void;
   /** Half of the seed's incidents are drawn from these. */
   incidents: Record<string, Incident>;
+  /** Each seed also gets four of these, early enough that they meet. */
+  openings?: Record<string, Incident>;
   /** Runs for each cluster when the faults stop. Undoes only what rightly waits for a person. */
   mend?(stage: Stage): void;
   /** Deletes what `begin` and the incidents applied, in the seeds that delete everything. */
@@ -49,6 +53,8 @@ export interface Topic {
   watch?(observer: Observer): void;
   /** Each way in which the cluster is not yet as it is declared. Runs often, in every simulation. */
   differences?(cluster: SimulatedCluster, aws: SimulatedAws): Iterable<string>;
+  /** What it has counted in a cluster, for the summary of a run of seeds. */
+  totals?(cluster: SimulatedCluster): Record<string, number>;
   /** What Drover made and nothing needs any more. */
   leaks?(cluster: SimulatedCluster, aws: SimulatedAws): Iterable<string>;
 }

@@ -10,7 +10,7 @@ import { hasQuorum, memberOf, removeMember, runs, type SimulatedEtcd, votes } fr
 import { controlPlaneClass, controlPlaneSet, etcdOf, foundControlPlane, NODE_ROLE, ROLE } from "./found.ts";
 import { machineOn } from "./invariants.ts";
 
-const TIMEOUTS = { healthTimeout: "1m", creationTimeout: "4m", drainTimeout: "1m" };
+const TIMEOUTS = { healthTimeout: "1m", creationTimeout: "4m", drainTimeout: "1m", holdTimeout: "1m" };
 const VISIT_MS = 120_000;
 
 const withEtcd =

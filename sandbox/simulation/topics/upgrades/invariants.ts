@@ -7,7 +7,7 @@ import { share } from "../../invariants/limits.ts";
 import { type Observer, onWrite } from "../../invariants/observer.ts";
 import { askedOf, assignedTo, versionOf } from "./requests.ts";
 
-const isUnderWay = ({ status }: Machine): boolean =>
+export const isUnderWay = ({ status }: Machine): boolean =>
   /Draining|Running|Verifying|Retrying/.test(status.upgrade?.state ?? "");
 
 /** A command runs only for the attempt on record, on an empty node, alone, and not again once it has succeeded. */
@@ -58,7 +58,7 @@ export function checkCommands({ aws, cluster, violate }: Observer): void {
 }
 
 /** Handed a request that it has not finished with. */
-function isTaken(machine: Machine): boolean {
+export function isTaken(machine: Machine): boolean {
   const request = assignedTo(machine);
   const hasEnded = machine.status.upgrade?.request === request && !isUnderWay(machine);
   return request !== undefined && askedOf(machine) === undefined && !hasEnded;

@@ -1,9 +1,10 @@
+import { LABEL } from "../../../../lib/api/names.ts";
 import type { Incident, Stage } from "../../schedule/stage.ts";
 import type { Schedule } from "../topic.ts";
 import { ask, askedOf, assignedTo, SCRIPT } from "./requests.ts";
 
 const LATEST = "version=1.34.3";
-const GOOD = ["version=1.34.2", "version=1.34.2", LATEST, "channel=1.34/stable"];
+export const GOOD = ["version=1.34.2", "version=1.34.2", LATEST, "channel=1.34/stable"];
 const BAD = ["version=1.35.0", "version=1.33.9", "latest"];
 const LOOK_MS = 20_000;
 /** An upgrade that fails once more than this, with every fault over, is Drover's doing. */
@@ -18,7 +19,7 @@ function equip({ sim, cluster, dice }: Stage): void {
   cluster.classes.patch("general", { spec: { upgrade: { ...program, timeout: "1m" } } });
 }
 
-const asking =
+export const asking =
   (kind: "deployments" | "machines", requests: (string | null)[]): Incident =>
   (stage) => {
     const objects = stage.cluster[kind];
@@ -43,29 +44,32 @@ const toAgent =
   };
 
 /** What a person does about a failed upgrade: loosens the budget, takes the request back, and makes a good one. */
-function correctFailures(stage: Stage, left: number): void {
+function correctFailures(stage: Stage, name: string, left: number): void {
   const { sim, cluster } = stage;
-  const deployment = cluster.deployments.get("workers");
+  const deployment = cluster.deployments.get(name);
   const hasFailed = deployment?.status.upgrade?.state === "Failed" && askedOf(deployment) !== undefined;
   const own = cluster.machines.list().filter((each) => askedOf(each) && each.status.upgrade?.state === "Failed");
   for (const { metadata } of own) ask(cluster.machines, metadata.name, null);
   if (hasFailed && left > 0) {
     for (const workload of cluster.workloads) workload.setMinAvailable(0);
-    ask(cluster.deployments, "workers", null);
-    askOnceCalm(stage);
+    ask(cluster.deployments, name, null);
+    askOnceCalm(stage, name);
   }
-  if (deployment) sim.clock.after(LOOK_MS, () => correctFailures(stage, left - Number(hasFailed)));
+  if (deployment) sim.clock.after(LOOK_MS, () => correctFailures(stage, name, left - Number(hasFailed)));
 }
 
 /** In the very moment, or the cluster would seem to have come to rest in between. */
-function askOnceCalm({ sim, cluster }: Stage): void {
+function askOnceCalm({ sim, cluster }: Stage, name: string): void {
   const isCalm = (): boolean =>
-    !cluster.deployments.get("workers")?.status.upgrade?.request &&
-    cluster.machines.list().every((each) => !assignedTo(each) && each.status.upgrade?.state !== "Failed");
+    !cluster.deployments.get(name)?.status.upgrade?.request &&
+    cluster.machines
+      .list()
+      .filter(({ metadata }) => metadata.labels?.[LABEL.deployment] === name)
+      .every((each) => !assignedTo(each) && each.status.upgrade?.state !== "Failed");
   const stop = cluster.home.store.onChange(() => {
     if (!isCalm()) return;
     stop();
-    sim.clock.after(0, () => cluster.deployments.get("workers") && ask(cluster.deployments, "workers", LATEST));
+    sim.clock.after(0, () => cluster.deployments.get(name) && ask(cluster.deployments, name, LATEST));
   });
 }
 
@@ -96,6 +100,6 @@ export const upgradeSchedule: Schedule = {
   mend(stage) {
     stage.sim.aws.setFault("fail-upgrades", false);
     equip(stage);
-    correctFailures(stage, CORRECTIONS);
+    for (const { metadata } of stage.cluster.deployments.list()) correctFailures(stage, metadata.name, CORRECTIONS);
   },
 };
