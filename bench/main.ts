@@ -7,6 +7,7 @@ import { growthRows, settledRows } from "./counts.ts";
 import { holds, type Row, render } from "./figures.ts";
 import { scaleRows, stormRows, warningRows } from "./launching.ts";
 import { memoryRows } from "./memory.ts";
+import { rolloutRows } from "./rollout.ts";
 
 Object.assign(process.env, {
   AWS_EC2_METADATA_DISABLED: "true",
@@ -22,6 +23,7 @@ const BENCHMARKS: Record<string, () => AsyncGenerator<Row>> = {
   memory: memoryRows,
   growth: growthRows,
   settled: settledRows,
+  rollout: rolloutRows,
   cost: costRows,
 };
 

@@ -8,7 +8,17 @@ import { type MachineDeployment, MachineDeployments } from "../../lib/api/machin
 import { type MachineLaunch, MachineLaunches } from "../../lib/api/machine-launch.ts";
 import { type MachineSet, MachineSets } from "../../lib/api/machine-set.ts";
 import { instanceIdOf, TAG } from "../../lib/api/names.ts";
-import { Events, type Lease, Leases, type Node, Nodes, type Pod, Pods, type Secret, Secrets } from "../../lib/kube/kinds.ts";
+import {
+  Events,
+  type Lease,
+  Leases,
+  type Node,
+  Nodes,
+  type Pod,
+  Pods,
+  type Secret,
+  Secrets,
+} from "../../lib/kube/kinds.ts";
 import type { Instance } from "../aws/instance.ts";
 import type { SimulatedAws } from "../aws/types.ts";
 import type { ApiServer, Collection } from "../kube/index.ts";

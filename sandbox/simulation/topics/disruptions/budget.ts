@@ -44,7 +44,9 @@ export function checkBudget(onlooker: Onlooker): (taking: Taking) => void {
   function shortfallOf(owner: Owner, all: Member[], out: Member[], since: number): number {
     const own = all.filter(({ machine }) => owners.of(machine) === owner);
     const held = own.filter((each) => isHeld(each) && !out.includes(each));
-    const waiting = held.filter(({ machine, begunAt }) => now() + staleMs < begunAt + millisOf(machine.spec.creationTimeout));
+    const waiting = held.filter(
+      ({ machine, begunAt }) => now() + staleMs < begunAt + millisOf(machine.spec.creationTimeout),
+    );
     const editedAt = owner.terms.findLast(({ value }) => value.replicas !== owner.terms.at(-1)?.value.replicas)?.until;
     const empty = (emptied.get(owner) ?? []).filter((each) => !isStuck(each) && each.goneAt > (editedAt ?? 0));
     const filled = own.filter((each) => !waiting.includes(each) && !empty.includes(each));
@@ -76,7 +78,9 @@ export function checkBudget(onlooker: Onlooker): (taking: Taking) => void {
     if (wasOut) return;
 
     const out = outUnder("machines");
-    const shortfalls = new Map(owners.all().map((each) => [each, each.isDeleted ? 0 : shortfallOf(each, all, out, since)]));
+    const shortfalls = new Map(
+      owners.all().map((each) => [each, each.isDeleted ? 0 : shortfallOf(each, all, out, since)]),
+    );
     const owner = owners.of(member.machine);
     if (how === "cordoned for a hold" && !(owner && shortfalls.get(owner))) return;
     const unfilled = [...shortfalls.values()].reduce((sum, count) => sum + count, 0);
@@ -88,6 +92,7 @@ export function checkBudget(onlooker: Onlooker): (taking: Taking) => void {
     const zones = new Set([member, ...outUnder("zones")].map(zoneOf));
     const wasEverOut = (each: Member): boolean => each.outSince < FOREVER || each.backAt >= since || isHeld(each);
     const isNew = !all.some((each) => each !== member && zoneOf(each) === zoneOf(member) && wasEverOut(each));
-    if (isNew && zones.size > limits.zones) fail(`with machines out in ${[...zones]}, of ${limits.zones} zones allowed`);
+    if (isNew && zones.size > limits.zones)
+      fail(`with machines out in ${[...zones]}, of ${limits.zones} zones allowed`);
   };
 }

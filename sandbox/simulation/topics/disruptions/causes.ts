@@ -73,7 +73,8 @@ export function watchCauses({ aws, cluster, now, staleMs, owners }: Onlooker): C
   });
   onWrite(cluster, "controlPlanes", ({ object: { status } }) => {
     if (status.deleting) noteDeletions([status.deleting]);
-    for (const { machine, unhealthySince } of status.etcd?.members ?? []) if (machine && unhealthySince) broken.add(machine);
+    for (const { machine, unhealthySince } of status.etcd?.members ?? [])
+      if (machine && unhealthySince) broken.add(machine);
   });
 
   function isForced(member: Member): boolean {
@@ -81,7 +82,8 @@ export function watchCauses({ aws, cluster, now, staleMs, owners }: Onlooker): C
     const owner = owners.of(machine);
     const set = owner?.sets.get(controllerUid(machine));
     const instance = aws.ec2.instance(instanceIdOf(machine.spec.providerID ?? ""));
-    const isOwnerless = !owner || owner.isDeleted || (owner.sets.size > 0 && (!set || !!set.metadata.deletionTimestamp));
+    const isOwnerless =
+      !owner || owner.isDeleted || (owner.sets.size > 0 && (!set || !!set.metadata.deletionTimestamp));
     const isBroken = broken.has(machine.metadata.name) || annotated(machine, CONTROL_PLANE.join) !== undefined;
     const isDoomed = !isUp(instance) || instance?.warning !== undefined;
     // Whether it was unhealthy for long enough is for the invariant `remediation` to say.

@@ -55,7 +55,8 @@ export function checkHolds({ aws, cluster, now, staleMs, violate, members }: Onl
   onWrite(cluster, "pods", (write) => {
     const { object: pod, startsDeletion, byDrover } = write;
     const { uid, name, deletionTimestamp } = pod.metadata;
-    const member = startsDeletion && byDrover && heldPods.has(uid) && members.on(cluster.nodes.get(pod.spec.nodeName ?? ""));
+    const member =
+      startsDeletion && byDrover && heldPods.has(uid) && members.on(cluster.nodes.get(pod.spec.nodeName ?? ""));
     if (member && isPlanned(member) && stillHolds(pod, member, now() - staleMs)) {
       violate("hold", `the held pod ${name} was drained from ${member.machine.metadata.name} before its time`);
     }

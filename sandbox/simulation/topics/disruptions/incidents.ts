@@ -2,8 +2,8 @@ import { ANNOTATION } from "../../../../lib/api/names.ts";
 import { images } from "../../../aws/index.ts";
 import type { Fields } from "../../../kube/objects.ts";
 import type { SimulatedCluster } from "../../cluster.ts";
-import { editing, toInstance, toObject } from "../../schedule/incidents.ts";
 import type { Incident } from "../../schedule/stage.ts";
+import { editing, toInstance, toObject } from "../../schedule/targets.ts";
 import { controlPlaneClass } from "../control-plane/found.ts";
 import { asking, GOOD } from "../upgrades/schedule.ts";
 import { HOLDS } from "./holds.ts";
@@ -38,7 +38,8 @@ const heldJob = toInstance(
 /** Each gives some machines a reason to go. */
 export const reasons: Record<string, Incident> = {
   "a rollout of a shared class"({ cluster }) {
-    const image = cluster.classes.get("general")?.spec.providerSpec.image === images.second ? images.first : images.second;
+    const image =
+      cluster.classes.get("general")?.spec.providerSpec.image === images.second ? images.first : images.second;
     if (!cluster.classes.get("general")) return undefined;
     cluster.classes.patch("general", { spec: { providerSpec: { image } } });
     if (cluster.classes.get("control-plane")) cluster.apply(controlPlaneClass({ providerSpec: { image } }));

@@ -96,7 +96,8 @@ export function watchMembers({ cluster, now }: Observer): Members {
     const decidedAt = Math.min(words.get(name) ?? now(), words.get(uid) ?? now());
     const standing = member.grant?.until === FOREVER ? member.grant : undefined;
     if (standing && recorded?.stage !== "Draining") standing.until = now();
-    if (!standing && recorded?.stage === "Draining") member.grant = { reason: recorded.reason, decidedAt, until: FOREVER };
+    if (!standing && recorded?.stage === "Draining")
+      member.grant = { reason: recorded.reason, decidedAt, until: FOREVER };
     if (!recorded) member.begunAt = FOREVER;
     else if (/Held|Draining/.test(recorded.stage)) member.begunAt = Math.min(member.begunAt, decidedAt);
     if (member.recorded?.stage === "Held") member.heldUntil = now();
@@ -130,7 +131,8 @@ export function watchMembers({ cluster, now }: Observer): Members {
   });
 
   return {
-    since: (moment) => [...members.values()].filter(({ machine, goneAt }) => goneAt >= moment && machine.status.joinedAt),
+    since: (moment) =>
+      [...members.values()].filter(({ machine, goneAt }) => goneAt >= moment && machine.status.joinedAt),
     of: ({ metadata }) => members.get(metadata.uid),
     on,
   };

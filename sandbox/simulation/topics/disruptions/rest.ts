@@ -24,7 +24,8 @@ export function* disruptionLeaks(cluster: SimulatedCluster): Generator<string> {
     if (recorded?.stage === "Pending" && (paused || maintenanceWindows)) continue;
     kept.add(machine.spec.providerID);
     if (recorded) yield `${name} keeps the disruption ${annotations?.[ANNOTATION.disruption]}`;
-    else if (machine.status.disruption) yield `${name} stays, and says that it goes for ${machine.status.disruption.reason}`;
+    else if (machine.status.disruption)
+      yield `${name} stays, and says that it goes for ${machine.status.disruption.reason}`;
   }
   for (const node of cluster.nodes.list()) {
     const { name, annotations } = node.metadata;

@@ -9,7 +9,8 @@ import { DEDICATED, SURGELESS, withTaints } from "./specs.ts";
 /** What the `disruption` loop writes, and the deletion that follows a grant. */
 const GRANTS = /^core \w+ .*\/(leases(?!\/drover$)|machines\/[^/]+$|nodes\/)/;
 
-const roll = (cluster: SimulatedCluster): void => cluster.apply(machineClass({ providerSpec: { image: images.second } }));
+const roll = (cluster: SimulatedCluster): void =>
+  cluster.apply(machineClass({ providerSpec: { image: images.second } }));
 const hasRolled = (cluster: SimulatedCluster) => (): boolean =>
   cluster.instances().length > 0 && cluster.instances().every(({ image }) => image === images.second);
 const firstNode = (cluster: SimulatedCluster): string => cluster.nodes.list()[0]?.metadata.name ?? "";

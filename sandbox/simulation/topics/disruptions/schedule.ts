@@ -14,7 +14,8 @@ function mend(stage: Stage): void {
   const budgets = cluster.policies.get("cluster")?.spec.budgets?.filter(({ machines }) => machines !== 0);
   if (budgets) cluster.apply(disruptionPolicy({ budgets }));
   for (const { metadata, spec } of cluster.deployments.list()) {
-    if (spec.template.spec.holdTimeout === "24h") cluster.deployments.patch(metadata.name, { spec: anyHoldTimeout(dice) });
+    if (spec.template.spec.holdTimeout === "24h")
+      cluster.deployments.patch(metadata.name, { spec: anyHoldTimeout(dice) });
     // A drain for a taint never deletes a pod, so a budget that allows no eviction waits for a person.
     if (spec.template.spec.nodeTemplate?.taints?.length) for (const each of cluster.workloads) each.setMinAvailable(0);
   }

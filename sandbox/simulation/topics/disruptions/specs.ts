@@ -10,7 +10,9 @@ export const SURGELESS = { strategy: { rollingUpdate: { maxSurge: 0, maxUnavaila
 export const withTaints = (...taints: Fields[]): Fields => ({ template: { spec: { nodeTemplate: { taints } } } });
 
 /** Open every other minute. */
-export const briefWindows = (dice: Dice): Fields[] => [{ schedule: `${dice.between(0, 1)}-59/2 * * * *`, duration: "1m" }];
+export const briefWindows = (dice: Dice): Fields[] => [
+  { schedule: `${dice.between(0, 1)}-59/2 * * * *`, duration: "1m" },
+];
 
 export function anyPolicy(dice: Dice): Fields {
   const reasons = (): string[] => [...new Set([1, 2].map(() => dice.pick(plannedReason.options)))];
@@ -27,7 +29,9 @@ export function anyPolicy(dice: Dice): Fields {
   return disruptionPolicy({ budgets, podSurge: dice.pick(["Auto", "Auto", "Never"]) });
 }
 
-export const anyHoldTimeout = (dice: Dice): Fields => ({ template: { spec: { holdTimeout: dice.pick(["45s", "2m"]) } } });
+export const anyHoldTimeout = (dice: Dice): Fields => ({
+  template: { spec: { holdTimeout: dice.pick(["45s", "2m"]) } },
+});
 
 /** One of the deployments that share the workers' class. */
 export function anyNeighbour(dice: Dice, name: string): Fields {

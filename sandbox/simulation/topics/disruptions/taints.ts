@@ -9,7 +9,8 @@ export const staysPut = ({ metadata }: Pod): boolean =>
   (metadata.ownerReferences ?? []).some(({ kind }) => kind === "DaemonSet" || kind === "Node");
 
 export const hasTaint = (node: Node | undefined, { key, value = "", effect }: NodeTaint): boolean =>
-  node?.spec.taints?.some((each) => each.key === key && each.effect === effect && (each.value ?? "") === value) ?? false;
+  node?.spec.taints?.some((each) => each.key === key && each.effect === effect && (each.value ?? "") === value) ??
+  false;
 
 const tolerates = ({ spec }: Pod, taint: NodeTaint): boolean =>
   (spec.tolerations ?? []).some(
@@ -22,11 +23,13 @@ const tolerates = ({ spec }: Pod, taint: NodeTaint): boolean =>
 /** Kubernetes evicts for a NoExecute taint past every budget, so Drover puts none under a pod that it would evict. */
 export function checkTaints({ aws, cluster, now, staleMs, violate }: Observer): void {
   onWrite(cluster, "nodes", ({ object: node, before, byDrover }) => {
-    const added = (byDrover && node.spec.taints?.filter((each) => each.effect === "NoExecute" && !hasTaint(before, each))) || [];
+    const added =
+      (byDrover && node.spec.taints?.filter((each) => each.effect === "NoExecute" && !hasTaint(before, each))) || [];
     if (added.length === 0 || !isUp(aws.ec2.instance(instanceIdOf(node.spec.providerID ?? "")))) return;
     for (const pod of cluster.pods.list()) {
       const { name, creationTimestamp, deletionTimestamp } = pod.metadata;
-      const runsThere = pod.spec.nodeName === node.metadata.name && pod.status.phase === "Running" && !deletionTimestamp;
+      const runsThere =
+        pod.spec.nodeName === node.metadata.name && pod.status.phase === "Running" && !deletionTimestamp;
       if (!runsThere || staysPut(pod) || Date.parse(creationTimestamp) > now() - staleMs) continue;
       const taint = added.find((each) => !tolerates(pod, each));
       if (taint) violate("disruption", `${node.metadata.name} got ${taint.key}:NoExecute under the pod ${name}`);
