@@ -1,6 +1,4 @@
-import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { parse } from "yaml";
 import { DENIED } from "../../../sandbox/simulation/network.ts";
 import { conditionOf } from "../support/index.ts";
 import { alike, rolling, SURGELESS, simulateFleets, windowAt } from "./support.ts";
@@ -99,10 +97,11 @@ describe("a policy", () => {
     expect(Math.floor(sim.elapsed() / 60_000)).toBe(4);
   });
 
-  test("like the example keeps age out of Berlin's working hours, and lets a rollout through", async () => {
-    const { spec } = parse(readFileSync("examples/disruption-policy.yaml", "utf8"));
+  test("keeps age out of Berlin's working hours, and lets a rollout through", async () => {
+    const during = [{ schedule: "0 8 * * mon-fri", duration: "10h", timeZone: "Europe/Berlin" }];
+    const budgets = [{ machines: "20%" }, { machines: 0, reasons: ["Consolidation", "MaxAge"], during }];
     const evening = Date.parse("2026-01-05T18:00:00+01:00");
-    const options = { budgets: spec.budgets, startAt: evening - 360_000 };
+    const options = { budgets, startAt: evening - 360_000 };
     const { sim, edit, restart, first, gone, cordons } = await simulateFleets(alike("ab", {}), options);
     edit("a", { maxAge: "1m" });
     restart("b");
