@@ -1,3 +1,4 @@
+import * as z from "zod";
 import { type Disruption, disruption, type PlannedReason } from "../../../../lib/api/disruption.ts";
 import type { Machine } from "../../../../lib/api/machine.ts";
 import { ANNOTATION } from "../../../../lib/api/names.ts";
@@ -8,7 +9,7 @@ import { isTaken, isUnderWay } from "../upgrades/invariants.ts";
 import { FOREVER } from "./history.ts";
 import type { Owners } from "./owners.ts";
 
-export const GRANTS_LEASE = "drover-disruption";
+const ledger = z.array(z.object({ uid: z.string(), resourceVersion: z.string() }));
 
 export interface Grant {
   reason: PlannedReason;
@@ -75,8 +76,8 @@ function isOut(member: Member): boolean {
 export function watchMembers({ cluster, now }: Observer): Members {
   const members = new Map<string, Member>();
   const byInstance = new Map<string | undefined, Member>();
-  /** Since when the Lease has held each word: it names a Machine before that Machine shows its grant. */
-  let words = new Map<string, number>();
+  /** When the Lease first named each version of a Machine, which it does before that Machine shows its grant. */
+  const promisedAt = new Map<string, number>();
 
   function examine(member: Member): void {
     const { machine } = member;
@@ -90,10 +91,9 @@ export function watchMembers({ cluster, now }: Observer): Members {
     }
   }
 
-  function readRecord(member: Member): void {
-    const { name, uid } = member.machine.metadata;
+  function readRecord(member: Member, before: Machine | undefined): void {
     const recorded = recordOn(member.machine);
-    const decidedAt = Math.min(words.get(name) ?? now(), words.get(uid) ?? now());
+    const decidedAt = promisedAt.get(`${before?.metadata.uid} ${before?.metadata.resourceVersion}`) ?? now();
     const standing = member.grant?.until === FOREVER ? member.grant : undefined;
     if (standing && recorded?.stage !== "Draining") standing.until = now();
     if (!standing && recorded?.stage === "Draining")
@@ -105,9 +105,9 @@ export function watchMembers({ cluster, now }: Observer): Members {
   }
 
   onWrite(cluster, "leases", ({ object: { metadata } }) => {
-    if (metadata.name !== GRANTS_LEASE) return;
-    const found = JSON.stringify(metadata.annotations ?? {}).match(/[-.\w]+/g) ?? [];
-    words = new Map(found.map((word) => [word, words.get(word) ?? now()]));
+    for (const { uid, resourceVersion } of ledger.parse(JSON.parse(metadata.annotations?.["drover.io/grants"] ?? "[]"))) {
+      if (!promisedAt.has(`${uid} ${resourceVersion}`)) promisedAt.set(`${uid} ${resourceVersion}`, now());
+    }
   });
   onWrite(cluster, "machines", ({ object: machine, before, isGone }) => {
     const { uid, annotations } = machine.metadata;
@@ -118,7 +118,7 @@ export function watchMembers({ cluster, now }: Observer): Members {
     members.set(uid, Object.assign(member, { machine, goneAt: isGone ? now() : FOREVER }));
     if (machine.spec.providerID) byInstance.set(machine.spec.providerID, member);
     if (annotations?.[ANNOTATION.disruption] !== before?.metadata.annotations?.[ANNOTATION.disruption])
-      readRecord(member);
+      readRecord(member, before);
     examine(member);
   });
   function on(node: Node | undefined): Member | undefined {

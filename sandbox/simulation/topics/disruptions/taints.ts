@@ -1,7 +1,7 @@
 import { instanceIdOf, LABEL } from "../../../../lib/api/names.ts";
 import type { Node, NodeTaint, Pod } from "../../../../lib/kube/kinds.ts";
-import { fieldAt } from "../../../kube/objects.ts";
 import { isUp, type Observer, onWrite } from "../../invariants/observer.ts";
+import { tolerationOf } from "../../scheduler.ts";
 
 /** No drain moves it. */
 export const staysPut = ({ metadata }: Pod): boolean =>
@@ -11,14 +11,6 @@ export const staysPut = ({ metadata }: Pod): boolean =>
 export const hasTaint = (node: Node | undefined, { key, value = "", effect }: NodeTaint): boolean =>
   node?.spec.taints?.some((each) => each.key === key && each.effect === effect && (each.value ?? "") === value) ??
   false;
-
-const tolerates = ({ spec }: Pod, taint: NodeTaint): boolean =>
-  (spec.tolerations ?? []).some(
-    (toleration) =>
-      (!toleration.effect || toleration.effect === taint.effect) &&
-      (!toleration.key || toleration.key === taint.key) &&
-      (toleration.operator === "Exists" || (fieldAt(toleration, "value") ?? "") === (taint.value ?? "")),
-  );
 
 /** Kubernetes evicts for a NoExecute taint past every budget, so Drover puts none under a pod that it would evict. */
 export function checkTaints({ aws, cluster, now, staleMs, violate }: Observer): void {
@@ -31,7 +23,7 @@ export function checkTaints({ aws, cluster, now, staleMs, violate }: Observer): 
       const runsThere =
         pod.spec.nodeName === node.metadata.name && pod.status.phase === "Running" && !deletionTimestamp;
       if (!runsThere || staysPut(pod) || Date.parse(creationTimestamp) > now() - staleMs) continue;
-      const taint = added.find((each) => !tolerates(pod, each));
+      const taint = added.find((each) => !tolerationOf(pod.spec, each));
       if (taint) violate("disruption", `${node.metadata.name} got ${taint.key}:NoExecute under the pod ${name}`);
     }
   });
