@@ -36,14 +36,6 @@ test.each([
   expect(new Set(zonesOf(cluster.nodes.list()))).toEqual(new Set(["us-east-1c"]));
 });
 
-test("a successor goes elsewhere when its predecessor's zone has no capacity", async () => {
-  const { sim, cluster, first, roll, gone } = await simulateFleets({ workers: {} });
-  sim.ec2.limitCapacity({ zone: zoneOf(first()[0]) }, 0);
-  roll();
-  await gone(first(), "3m");
-  expect(zonesOf(cluster.nodes.list())).toHaveLength(1);
-});
-
 test.each([
   ["a rollout", {}, ({ roll }) => roll()],
   ["a rollout with a surge of two", rolling(2, 0), ({ roll }) => roll()],

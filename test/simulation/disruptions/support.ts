@@ -22,6 +22,7 @@ export const windowAt = (minute, duration) => [{ schedule: `${minute} 0 * * *`, 
  */
 export async function simulateFleets(deployments, { budgets, busy = true, ...options } = {}) {
   const { sim, cluster } = await simulate({ bootSeconds: 5, ...options });
+  if (process.env.TR) (await import("../../../sandbox/simulation/trace.ts")).trace(sim, (l) => process.stdout.write(`${l}\n`)); // SCRATCH
   sim.aws.commands.timings.upgradeMs = 5000;
   cluster.apply(machineClass({ upgrade: SCRIPT }), ...(budgets ? [disruptionPolicy({ budgets })] : []));
   for (const [name, spec] of Object.entries(deployments)) {
@@ -41,7 +42,9 @@ export async function simulateFleets(deployments, { budgets, busy = true, ...opt
     if (resource.kind !== "Node") return;
     const machine = first.find(({ spec }) => spec.providerID === object.spec.providerID);
     if (machine && by === "drover" && isCordoned(object) && !isCordoned(previous)) cordons.push(machine);
-    const cordoned = cluster.nodes.list().filter(isCordoned);
+    // A new Node that is upgraded as it joins has never been in service.
+    const joined = cluster.machines.list().filter(({ status }) => status.joinedAt);
+    const cordoned = joined.map(cluster.nodeOf).filter(isCordoned);
     extremes.cordoned = Math.max(extremes.cordoned, cordoned.length);
     extremes.zones = Math.max(extremes.zones, new Set(cordoned.map(zoneOf)).size);
     extremes.usable = Math.min(extremes.usable, usable().length);
