@@ -39,6 +39,22 @@ test("without the precondition of writes, a late twin is caught", async () => {
   expect(await failureAt(play, "create", "twin", /^core PATCH .*machinesets.*status/)).toMatch(/^surge/);
 });
 
+test("without the resourceVersion of the Lease of grants, a twin that chooses otherwise is caught", async () => {
+  const guarded = "control.patch(Leases, lease, { metadata: { annotations } }";
+  const play = await mutant("lib/loops/disruption/ledger.ts", guarded, `${guarded}, { unguarded: true }`);
+  expect(await failureAt(play, "a retirement that comes first", "twin", /^core PATCH .*drover-disruption/)).toMatch(/^budget/);
+});
+
+test("with the outages of other owners left out, a budget that is spent twice is caught", async () => {
+  const play = await mutant("lib/disruption/plan.ts", "queues.flatMap(({ outages }) => outages)", "[]");
+  expect((await play({ scenario: "one budget for two" })).failure).toMatch(/^budget/);
+});
+
+test("with pods hidden from the disruption loop, the deletion of a held pod's Machine is caught", async () => {
+  const play = await mutant("lib/loops/disruption/step.ts", "pods.set(nameOf(machine), found)", "pods.set(nameOf(machine), [])");
+  expect((await play({ scenario: "a hold that ends" })).failure).toMatch(/^hold/);
+});
+
 test("without the guard for an orphan whose Node is Ready, its termination is caught", async () => {
   const play = await mutant("lib/loops/inventory/orphans.ts", "isNodeReady(node) || hasServed", "false");
   expect((await play({ scenario: "orphan collection" })).failure).toMatch(/^termination/);

@@ -6,7 +6,7 @@ import { BACKUP } from "../../../kube/store.ts";
 import { isUp, onWrite } from "../../invariants/observer.ts";
 import { FOREVER } from "./history.ts";
 import type { Member, Onlooker } from "./members.ts";
-import { controllerUid, type Owner } from "./owners.ts";
+import { controllerUid, fewestWanted, type Owner } from "./owners.ts";
 
 const REPAIRS = ["Interrupted", "Dead", "JoinFailed", "Unhealthy"];
 
@@ -23,7 +23,7 @@ export interface Causes {
 const annotated = ({ metadata }: Machine, key: string): string | undefined => metadata.annotations?.[key];
 const revisionOf = (set: MachineSet | undefined): number => Number(set?.metadata.annotations?.[ANNOTATION.revision]);
 
-export function watchCauses({ aws, cluster, now, staleMs, owners }: Onlooker): Causes {
+export function watchCauses({ aws, cluster, now, staleMs, owners, members }: Onlooker): Causes {
   const recordedAt = new Map<string, number>();
   /** Names and instances that are on record as broken; and sets that an earlier release left with orders to follow. */
   const broken = new Set<string>();
@@ -90,6 +90,14 @@ export function watchCauses({ aws, cluster, now, staleMs, owners }: Onlooker): C
     return isOwnerless || isBroken || isDoomed || (!member.grant && sickUntil >= decidedAt(member) - staleMs);
   }
 
+  /** A control plane changes one member at a time, so a replacement that is all but done ends before a repair begins. */
+  function standsBeforeRepair(member: Member, owner: Owner, others: Machine[]): boolean {
+    const since = decidedAt(member) - staleMs;
+    const isSound = (each: Machine): boolean =>
+      !broken.has(each.metadata.name) && (members.of(each)?.sickUntil ?? FOREVER) < since;
+    return others.filter(isSound).length < fewestWanted(owner, since);
+  }
+
   function isSurplus(member: Member): boolean {
     const { machine } = member;
     const owner = owners.of(machine);
@@ -97,6 +105,7 @@ export function watchCauses({ aws, cluster, now, staleMs, owners }: Onlooker): C
     if ((shrinkingUntil.get(owner) ?? -FOREVER) >= decidedAt(member) - staleMs) return true;
 
     const others = stayingIn(owner);
+    if (owner.sets.size === 0) return standsBeforeRepair(member, owner, others);
     const isSucceeded = others.some((each) =>
       [ANNOTATION.replaces, ANNOTATION.succeeds].some((key) => annotated(each, key) === machine.metadata.name),
     );
@@ -104,7 +113,7 @@ export function watchCauses({ aws, cluster, now, staleMs, owners }: Onlooker): C
     const isOutdated = [...owner.sets.values()].some((set) => revisionOf(set) > revision);
     const isAbandoned = others.some(({ metadata }) => metadata.name === annotated(machine, ANNOTATION.replaces));
     const isOneTooMany = others.length >= (owner.terms.at(-1)?.value.replicas ?? 0);
-    return isAbandoned || (isOneTooMany && !isSucceeded && !isOutdated && owner.sets.size > 0);
+    return isAbandoned || (isOneTooMany && !isSucceeded && !isOutdated);
   }
 
   return { decidedAt, isForced, isSurplus };

@@ -14,6 +14,7 @@ export interface Terms {
   /** How many machines it lets go at once. */
   allows: number;
   isPaused: boolean;
+  recreates?: boolean;
   windows?: MaintenanceWindow[];
 }
 
@@ -58,8 +59,9 @@ export function watchOwners({ cluster, now }: Observer): Owners {
     const { replicas, strategy, paused, maintenanceWindows } = write.object.spec;
     const surge = share(strategy.rollingUpdate.maxSurge, replicas, Math.ceil);
     const unavailable = share(strategy.rollingUpdate.maxUnavailable, replicas, Math.floor);
-    const allows = Math.max(1, strategy.type === "Recreate" ? replicas : surge + unavailable);
-    note(write, { replicas, surge, allows, isPaused: paused, windows: maintenanceWindows });
+    const recreates = strategy.type === "Recreate";
+    const allows = Math.max(1, surge + unavailable, recreates ? replicas : 0);
+    note(write, { replicas, surge, allows, recreates, isPaused: paused, windows: maintenanceWindows });
   });
   onWrite(cluster, "controlPlanes", (write) => {
     const { replicas, state } = write.object.spec;
