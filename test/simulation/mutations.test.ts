@@ -42,7 +42,7 @@ test("without the precondition of writes, a late twin is caught", async () => {
 test("without the resourceVersion of the Lease of grants, a twin that chooses otherwise is caught", async () => {
   const guarded = "control.patch(Leases, lease, { metadata: { annotations } }";
   const play = await mutant("lib/loops/disruption/ledger.ts", guarded, `${guarded}, { unguarded: true }`);
-  expect(await failureAt(play, "a retirement that comes first", "twin", /^core PATCH .*drover-disruption/)).toMatch(/^budget/);
+  expect(await failureAt(play, "one budget for two", "twin", /^core PATCH .*drover-disruption/)).toMatch(/^budget/);
 });
 
 test("with the outages of other owners left out, a budget that is spent twice is caught", async () => {

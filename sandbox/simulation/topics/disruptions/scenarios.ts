@@ -1,6 +1,8 @@
+import { ANNOTATION, LABEL } from "../../../../lib/api/names.ts";
 import { images } from "../../../aws/index.ts";
 import type { SimulatedCluster } from "../../cluster.ts";
 import { disruptionPolicy, machineClass, machineDeployment } from "../../manifests.ts";
+import type { Simulation } from "../../simulation.ts";
 import type { Scenario } from "../topic.ts";
 import { HOLDS } from "./holds.ts";
 import { startJob } from "./incidents.ts";
@@ -15,8 +17,27 @@ const hasRolled = (cluster: SimulatedCluster) => (): boolean =>
   cluster.instances().length > 0 && cluster.instances().every(({ image }) => image === images.second);
 const firstNode = (cluster: SimulatedCluster): string => cluster.nodes.list()[0]?.metadata.name ?? "";
 
+/** As the first grant is sent, its machine's deployment is paused for a moment. A twin of that step chooses another. */
+function swayTwins(sim: Simulation, cluster: SimulatedCluster): void {
+  const pause = (name: string, value: string | null): unknown =>
+    cluster.deployments.patch(name, { metadata: { annotations: { [ANNOTATION.paused]: value } } });
+  let isDone = false;
+  sim.intercept((call, proceed) => {
+    const body = call.kind === "kube" && call.label.endsWith("/drover-disruption") && call.request.body;
+    const chosen = body && !isDone && cluster.machines.list().find(({ metadata }) => body.includes(metadata.uid));
+    const name = chosen && chosen.metadata.labels?.[LABEL.deployment];
+    if (name) {
+      isDone = true;
+      pause(name, "true");
+      sim.clock.after(2500, () => pause(name, null));
+    }
+    return proceed();
+  });
+}
+
 export const disruptionScenarios: Record<string, Scenario> = {
   "one budget for two": {
+    prepare: swayTwins,
     given: [
       machineClass(),
       disruptionPolicy({ budgets: [{ machines: 1 }] }),
