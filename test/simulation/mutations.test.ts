@@ -39,10 +39,10 @@ test("without the precondition of writes, a late twin is caught", async () => {
   expect(await failureAt(play, "create", "twin", /^core PATCH .*machinesets.*status/)).toMatch(/^surge/);
 });
 
-test("without the resourceVersion of the Lease of grants, a twin that chooses otherwise is caught", async () => {
-  const guarded = "control.patch(Leases, lease, { metadata: { annotations } }";
-  const play = await mutant("lib/loops/disruption/ledger.ts", guarded, `${guarded}, { unguarded: true }`);
-  expect(await failureAt(play, "one budget for two", "twin", /^core PATCH .*drover-disruption/)).toMatch(/^budget/);
+test("with a conflict on the Lease of grants ignored, a twin that chooses another machine is caught", async () => {
+  const write = "await writeLedger(step, { ...ledger, grants, hasPolicy })";
+  const play = await mutant("lib/loops/disruption/step.ts", write, `${write}.catch(() => undefined)`);
+  expect(await failureAt(play, "one budget for two", "twin", /\/leases/)).toMatch(/^budget/);
 });
 
 test("with the outages of other owners left out, a budget that is spent twice is caught", async () => {
