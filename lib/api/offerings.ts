@@ -1,0 +1,30 @@
+import * as z from "zod";
+import { capacityType } from "./machine-class.ts";
+
+/** By resource name: `cpu` in millicores, `memory` and `ephemeral-storage` in bytes, `pods` and extended ones as counts. */
+const resources = z.record(z.string(), z.number().min(0));
+export type Resources = z.infer<typeof resources>;
+
+/** One way to buy an instance type. */
+const offering = z.object({
+  zone: z.string(),
+  capacityType,
+  /** What the account pays, in dollars an hour. */
+  price: z.number().min(0),
+  /** For a capacity reservation, which is paid for already: how many more instances it has room for. */
+  reserved: z.int().min(1).optional(),
+});
+export type Offering = z.infer<typeof offering>;
+
+export const instanceType = z.object({
+  name: z.string(),
+  /** What each of its Nodes is labelled with, apart from the zone and the capacity type. */
+  labels: z.record(z.string(), z.string()),
+  capacity: resources,
+  /** What is expected to be left for pods. */
+  allocatable: resources,
+  /** By CSI driver, how many volumes can be attached. */
+  volumeLimits: z.record(z.string(), z.int().min(0)).optional(),
+  offerings: z.array(offering),
+});
+export type InstanceType = z.infer<typeof instanceType>;
