@@ -15,6 +15,7 @@ export const budget = z.object({
   during: z.array(maintenanceWindow).min(1).max(16).optional().describe("When it applies. Default: always."),
   zones: count.min(1).optional().describe("The most zones that may have a machine out of service at once."),
 });
+export type Budget = z.infer<typeof budget>;
 
 export const disruptionPolicy = z.object({
   metadata: objectMeta,

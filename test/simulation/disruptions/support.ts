@@ -22,7 +22,6 @@ export const windowAt = (minute, duration) => [{ schedule: `${minute} 0 * * *`, 
  */
 export async function simulateFleets(deployments, { budgets, busy = true, ...options } = {}) {
   const { sim, cluster } = await simulate({ bootSeconds: 5, ...options });
-  if (process.env.TR) (await import("../../../sandbox/simulation/trace.ts")).trace(sim, (l) => process.stdout.write(`${l}\n`)); // SCRATCH
   sim.aws.commands.timings.upgradeMs = 5000;
   cluster.apply(machineClass({ upgrade: SCRIPT }), ...(budgets ? [disruptionPolicy({ budgets })] : []));
   for (const [name, spec] of Object.entries(deployments)) {

@@ -50,7 +50,11 @@ export function checkBudget(onlooker: Onlooker): (taking: Taking) => void {
     const editedAt = owner.terms.findLast(({ value }) => value.replicas !== owner.terms.at(-1)?.value.replicas)?.until;
     const empty = (emptied.get(owner) ?? []).filter((each) => !isStuck(each) && each.goneAt > (editedAt ?? 0));
     // Under Recreate no place is filled until all are empty, so counting them sooner would leave them so for ever.
-    const hasOld = own.some((each) => !empty.includes(each) && empty.some(({ goneAt }) => Date.parse(each.machine.metadata.creationTimestamp) < goneAt));
+    const hasOld = own.some(
+      (each) =>
+        !empty.includes(each) &&
+        empty.some(({ goneAt }) => Date.parse(each.machine.metadata.creationTimestamp) < goneAt),
+    );
     if (hasOld && valuesSince(owner.terms, since).some(({ recreates }) => recreates)) return 0;
     const filled = own.filter((each) => !waiting.includes(each) && !empty.includes(each));
     return Math.max(0, Math.min(waiting.length + empty.length, fewestWanted(owner, since) - filled.length));

@@ -105,7 +105,9 @@ export function watchMembers({ cluster, now }: Observer): Members {
   }
 
   onWrite(cluster, "leases", ({ object: { metadata } }) => {
-    for (const { uid, resourceVersion } of ledger.parse(JSON.parse(metadata.annotations?.["drover.io/grants"] ?? "[]"))) {
+    for (const { uid, resourceVersion } of ledger.parse(
+      JSON.parse(metadata.annotations?.["drover.io/grants"] ?? "[]"),
+    )) {
       if (!promisedAt.has(`${uid} ${resourceVersion}`)) promisedAt.set(`${uid} ${resourceVersion}`, now());
     }
   });

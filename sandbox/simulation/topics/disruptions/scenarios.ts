@@ -23,9 +23,9 @@ function swayTwins(sim: Simulation, cluster: SimulatedCluster): void {
     cluster.deployments.patch(name, { metadata: { annotations: { [ANNOTATION.paused]: value } } });
   let isDone = false;
   sim.intercept((call, proceed) => {
-    const body = call.kind === "kube" && call.label.includes("/leases") && call.request.body;
-    const chosen = body && !isDone && cluster.machines.list().find(({ metadata }) => body.includes(metadata.uid));
-    const name = chosen && chosen.metadata.labels?.[LABEL.deployment];
+    const body = !isDone && call.kind === "kube" && call.label.includes("/leases") && call.request.body;
+    const chosen = body ? cluster.machines.list().find(({ metadata }) => body.includes(metadata.uid)) : undefined;
+    const name = chosen?.metadata.labels?.[LABEL.deployment];
     if (name) {
       isDone = true;
       pause(name, "true");
