@@ -3,6 +3,7 @@ import type { KubeObject } from "../api/common.ts";
 import { CONTROL_PLANE_NAME, ControlPlaneMachineSets } from "../api/control-plane-machine-set.ts";
 import { POLICY_NAME } from "../api/disruption-policy.ts";
 import { type Machine, providerOf } from "../api/machine.ts";
+import type { MachineClass } from "../api/machine-class.ts";
 import { MachineDeployments } from "../api/machine-deployment.ts";
 import { type MachineSet, MachineSets } from "../api/machine-set.ts";
 import type { Notice } from "../drivers/contract.ts";
@@ -15,6 +16,11 @@ import type { Wake } from "../runtime/keys.ts";
 export const toSet = (name: string): Wake => ({ loop: "set", name });
 export const toDeployment = (name: string): Wake => ({ loop: "deployment", name });
 export const toClass = (name: string, provider: string): Wake => ({ loop: "class", name, provider });
+
+/** What pools can buy with a class. It has a key of its own, so that reading prices never delays the class. */
+export const OFFERINGS_PREFIX = "offerings/";
+export const toOfferings = (found: MachineClass): Wake =>
+  toClass(OFFERINGS_PREFIX + nameOf(found), found.spec.provider);
 
 export const toMachine = (machine: Machine): Wake => ({
   loop: "machine",

@@ -152,6 +152,14 @@ export const machineClass = z.object({
       resolved: resolvedClass.optional().describe("What the driver resolved the class to, when it was last valid."),
       userDataSecret: objectName.optional().describe("The immutable copy of the user-data Secret."),
       userDataVersion: z.string().optional().describe("The resourceVersion of the Secret that was copied."),
+      offerings: z
+        .object({
+          hash: z.string().describe("Changes whenever they do."),
+          configMap: objectName.describe("The ConfigMap that holds them."),
+          instanceTypes: count.describe("How many instance types they have."),
+        })
+        .optional()
+        .describe("What pools can buy with this class. Absent while no pool uses it."),
     })
     .prefault({})
     .describe("Whether the class can launch, and with what."),

@@ -28,3 +28,19 @@ export const instanceType = z.object({
   offerings: z.array(offering),
 });
 export type InstanceType = z.infer<typeof instanceType>;
+
+/** The labels that describe an instance type, beside Kubernetes' own. */
+export const INSTANCE_LABEL = {
+  family: "drover.io/instance-family",
+  category: "drover.io/instance-category",
+  generation: "drover.io/instance-generation",
+  size: "drover.io/instance-size",
+  cpu: "drover.io/instance-cpu",
+  /** In MiB. */
+  memory: "drover.io/instance-memory",
+  cpuMaker: "drover.io/instance-cpu-maker",
+  gpuCount: "drover.io/instance-gpu-count",
+  gpuName: "drover.io/instance-gpu-name",
+  /** In GB. */
+  localNvme: "drover.io/instance-local-nvme",
+} as const;

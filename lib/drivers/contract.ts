@@ -1,7 +1,8 @@
 import type * as z from "zod";
 import type { ErrorCode } from "../api/launch-status.ts";
 import type { Address, InterruptionKind } from "../api/machine.ts";
-import type { CapacityType, ResolvedClass } from "../api/machine-class.ts";
+import type { Bootstrap, CapacityType, ResolvedClass } from "../api/machine-class.ts";
+import type { InstanceType } from "../api/offerings.ts";
 import type { CloudCapabilities } from "./cloud.ts";
 import type { DriverContext } from "./context.ts";
 import type { HostCommands } from "./host-commands.ts";
@@ -84,7 +85,7 @@ export interface CreateRequest<Spec> {
   launchKey: string;
   spec: Spec;
   resolved: ResolvedClass;
-  /** Subsets of `resolved`, where that has them. */
+  /** Subsets of `resolved`, where that has them. A pool's types are from its offerings, the preferred one first. */
   zones?: string[];
   instanceTypes?: string[];
   capacityType?: CapacityType;
@@ -104,6 +105,24 @@ export interface BatchReply {
   instances: Instance[];
   /** Why there are fewer than were asked for. */
   error?: { code: ErrorCode; message: string; shortage?: Shortage };
+}
+
+export interface OfferingsRequest<Spec> {
+  spec: Spec;
+  resolved: ResolvedClass;
+  /** The class's `bootstrap.type`, which decides what the kubelet keeps for itself. */
+  bootstrapType?: Bootstrap["type"];
+  /** The kubelet's limit on pods, where the user data sets one. */
+  maxPods?: number;
+  /** The last answer for this class, whose prices can stand in for those that cannot be read now. */
+  previous?: InstanceType[];
+}
+
+export interface OfferingsReply {
+  /** Only what `createMachine` can launch with this class. The same facts give the same list, in the same order. */
+  instanceTypes: InstanceType[];
+  /** What could not be read, and what stands in for it, for people. */
+  caveat?: string;
 }
 
 export interface MachineRequest {
@@ -159,6 +178,8 @@ export interface Driver<Spec = unknown> extends CloudCapabilities {
 
   /** Checks a spec against the cloud. Throws `InvalidArgument` with the `field` for one that cannot launch. */
   resolveClass?(request: { spec: Spec }, context: DriverContext): Promise<ResolvedClass>;
+  /** What a MachinePool can buy with a class. Without it, the provider has no pools. */
+  listOfferings?(request: OfferingsRequest<Spec>, context: DriverContext): Promise<OfferingsReply>;
   createMachines?(request: CreateRequest<Spec> & { count: number }, context: DriverContext): Promise<BatchReply>;
   /**
    * What polling shows of these instances beyond their state: failed checks, and notices whose event was lost. With

@@ -5,6 +5,7 @@ export { type Cluster, kubernetesNameOf, standardTagOf } from "../api/cluster.ts
 export type { Address, InterruptionKind } from "../api/machine.ts";
 export type { CapacityType, ResolvedClass } from "../api/machine-class.ts";
 export { instanceIdOf, TAG } from "../api/names.ts";
+export { INSTANCE_LABEL, type InstanceType, type Offering, type Resources } from "../api/offerings.ts";
 export { CLUSTER_VARIABLE, type ProviderPermissions } from "../config/provider-permissions.ts";
 export * from "../drivers/cloud.ts";
 export * from "../drivers/context.ts";

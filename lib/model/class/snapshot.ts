@@ -11,7 +11,20 @@ export interface ClassState {
   problem?: Explanation;
 }
 
-export function stateOf(reference: NonNullable<TemplateSpec["classRef"]>, found: MachineClass | undefined): ClassState {
+type Reference = NonNullable<TemplateSpec["classRef"]>;
+
+/** The reason of a Ready class that names no instance type. */
+export const POOLS_ONLY = "ResolvedForPools";
+
+/** For a user that launches the class's own instance types: any but a pool. */
+export function stateOf(reference: Reference, found: MachineClass | undefined): ClassState {
+  const state = stateForPoolOf(reference, found);
+  if (!found || !state.snapshot || conditionOf(found, "Ready")?.reason !== POOLS_ONLY) return state;
+  const message = `MachineClass ${reference.name} has no providerSpec.instanceTypes, which only a MachinePool can do without`;
+  return { ...state, problem: { reason: "InstanceTypesRequired", message } };
+}
+
+export function stateForPoolOf(reference: Reference, found: MachineClass | undefined): ClassState {
   const { name } = reference;
   if (!found) return { problem: { reason: "ClassNotFound", message: `there is no MachineClass ${name}` } };
   const { provider, providerSpec, bootstrap } = found.spec;

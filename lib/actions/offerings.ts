@@ -1,0 +1,74 @@
+import { gunzipSync, gzipSync } from "node:zlib";
+import * as z from "zod";
+import { compiled } from "../api/compiled.ts";
+import type { MachineClass } from "../api/machine-class.ts";
+import { type InstanceType, instanceType } from "../api/offerings.ts";
+import type { Kube } from "../kube/client.ts";
+import { ConfigMaps } from "../kube/kinds.ts";
+import type { Permission } from "../kube/permission.ts";
+import { nameOf } from "../model/objects.ts";
+import { digest } from "../primitives/digest.ts";
+import type { Host } from "../runtime/host.ts";
+import type { Step } from "../runtime/step.ts";
+import { toOfferings } from "./wakes.ts";
+
+const KEY = "instanceTypes.json.gz.base64";
+/** All of EC2's types in six zones come to 2 MB. */
+const MAX_BYTES = 16 * 2 ** 20;
+const MAX_REMEMBERED = 16;
+
+const instanceTypes = z.array(instanceType);
+
+export const readingOfferings: Permission = { scope: "namespace", kind: ConfigMaps, verbs: ["get"] };
+
+/** A class's name may be as long as a ConfigMap's, so it cannot be a part of it. */
+export const configMapOf = (found: MachineClass): string => `drover-offerings-${digest(nameOf(found)).slice(0, 20)}`;
+
+export interface Offerings {
+  hash: string;
+  instanceTypes: InstanceType[];
+}
+
+const hashOfJson = (json: string): string => digest(json).slice(0, 20);
+
+export function pack(types: InstanceType[]): { hash: string; data: Record<string, string> } {
+  const json = JSON.stringify(types);
+  return { hash: hashOfJson(json), data: { [KEY]: gzipSync(json).toString("base64") } };
+}
+
+/** Nothing for a ConfigMap that someone has spoilt. */
+export function unpack(data: Record<string, string> | undefined): Offerings | undefined {
+  try {
+    const json = gunzipSync(Buffer.from(data?.[KEY] ?? "", "base64"), { maxOutputLength: MAX_BYTES }).toString();
+    return { hash: hashOfJson(json), instanceTypes: compiled(instanceTypes).parse(JSON.parse(json)) };
+  } catch {
+    return undefined;
+  }
+}
+
+export async function storedOfferings(control: Kube, found: MachineClass): Promise<Offerings | undefined> {
+  return unpack((await control.get(ConfigMaps, configMapOf(found)))?.data);
+}
+
+const remembered = new WeakMap<Host, Map<string, InstanceType[]>>();
+
+/**
+ * What a pool can buy with this class, with no call to the cloud. While the class's status has the same hash, it is the
+ * same array, which nobody may change. Undefined until the class loop has stored them: the class's condition
+ * `OfferingsReady` says why, and its pools are woken when they are there.
+ */
+export async function readOfferings(step: Step, found: MachineClass): Promise<InstanceType[] | undefined> {
+  const { offerings } = found.status;
+  if (!offerings) return undefined;
+  const memory = remembered.get(step.host) ?? new Map<string, InstanceType[]>();
+  remembered.set(step.host, memory);
+  const known = memory.get(`${found.metadata.uid}/${offerings.hash}`);
+  if (known) return known;
+
+  const stored = await storedOfferings(step.control, found);
+  if (stored?.hash !== offerings.hash) step.wake(toOfferings(found));
+  if (!stored) return undefined;
+  memory.set(`${found.metadata.uid}/${stored.hash}`, stored.instanceTypes);
+  for (const key of [...memory.keys()].slice(0, -MAX_REMEMBERED)) memory.delete(key);
+  return stored.instanceTypes;
+}
