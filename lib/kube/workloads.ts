@@ -7,13 +7,13 @@ import { builtIn } from "./kinds.ts";
 const bare = z.object({ metadata: objectMeta });
 const amount = z.union([z.number(), z.string()]);
 
-const labelSelector = z.object({
+export const labelSelector = z.object({
   matchLabels: z.record(z.string(), z.string()).optional(),
   matchExpressions: z
     .array(z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).optional() }))
     .optional(),
 });
-type LabelSelector = z.infer<typeof labelSelector>;
+export type LabelSelector = z.infer<typeof labelSelector>;
 
 export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, { metadata }: KubeObject): boolean {
   const labels = new Map(Object.entries(metadata.labels ?? {}));
