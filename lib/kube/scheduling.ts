@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { type Kind, objectMeta } from "../api/common.ts";
-import { builtIn } from "./kinds.ts";
+import { builtIn, Nodes } from "./kinds.ts";
 import { labelSelector } from "./workloads.ts";
 
 // Kinds with the fields that kube-scheduler reads. They cost more to parse than those of kinds.ts, so only a plan uses them.
@@ -191,3 +191,7 @@ const csiNode = bare.extend({
 });
 export type CSINode = z.infer<typeof csiNode>;
 export const CSINodes = builtIn("storage.k8s.io/v1", "CSINode", "cluster", csiNode);
+
+const node = Nodes.schema.and(z.object({ status: z.object({ allocatable: quantities.optional() }).prefault({}) }));
+export type SchedulingNode = z.infer<typeof node>;
+export const SchedulingNodes = builtIn("v1", "Node", "cluster", node);

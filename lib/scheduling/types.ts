@@ -2,9 +2,8 @@ import type { CapacityType } from "../api/machine-class.ts";
 import type { InstanceType, Resources } from "../api/offerings.ts";
 import type { NodeTaint } from "../kube/kinds.ts";
 import type { Requirement } from "../kube/scheduling.ts";
+import type { Labels } from "./selectors.ts";
 import type { PodShape } from "./shape.ts";
-
-export type Labels = Record<string, string>;
 
 export interface PodCount {
   shape: PodShape;
