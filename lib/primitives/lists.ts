@@ -26,3 +26,9 @@ export function inTurns<T>(items: T[], count: number, now: number): T[] {
   const from = (Math.floor(now / 60_000) * count) % Math.max(1, items.length);
   return [...items.slice(from), ...items.slice(0, from)].slice(0, count);
 }
+
+/** The value of a key, which is made and stored on first use. */
+export function remembered<K, V>(values: Map<K, V>, key: K, make: () => V): V {
+  if (!values.has(key)) values.set(key, make());
+  return values.get(key) as V;
+}

@@ -46,6 +46,7 @@ export function comingNode(name: string, pool: PlanPool, bought: Place & { insta
       Object.entries(first).filter(([key, value]) => others.every((other) => other[key] === value)),
     ),
     allocatable: types.map(({ allocatable }) => allocatable).reduce((a, b) => combine(a, b, Math.min)),
+    possibleLabels: [first, ...others],
     volumeLimits,
   };
 }

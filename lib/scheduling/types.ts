@@ -17,6 +17,8 @@ export type ShapeCounts = Record<string, number>;
 export interface PlanNode {
   name: string;
   labels: Labels;
+  /** While its type is open: its labels as each type that it may be. */
+  possibleLabels?: Labels[];
   /** Of a machine that is starting, only those that will stay. */
   taints: NodeTaint[];
   /** Those that are bound or nominated to it. Without `allocatable`, those of `boundPodsNeeded` are enough. */
@@ -117,6 +119,8 @@ export interface Plan {
   machines: PlannedMachine[];
   /** The pending pods that were promised to a given node, or fit on it, by its name. Headroom is left out. */
   placed: Map<string, ShapeCounts>;
+  /** The given nodes whose free room is their pool's headroom. They are tried in the order of `nodes`. */
+  headroom: string[];
   unplaced: Unplaced[];
   /** The hashes of the shapes that had to give up a preference. */
   relaxed: string[];
