@@ -34,6 +34,7 @@ data:
     end
     return health(holds("Ready") and "Healthy" or "Progressing", "Ready")
   resource.customizations.health.drover.io_MachineDeployment: *health
+  resource.customizations.health.drover.io_MachinePool: *health
   resource.customizations.health.drover.io_MachineSet: *health
   resource.customizations.health.drover.io_Machine: *health
   resource.customizations.health.drover.io_ControlPlaneMachineSet: *health

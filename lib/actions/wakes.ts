@@ -15,6 +15,8 @@ import type { Wake } from "../runtime/keys.ts";
 
 export const toSet = (name: string): Wake => ({ loop: "set", name });
 export const toDeployment = (name: string): Wake => ({ loop: "deployment", name });
+export const toPool = (name: string): Wake => ({ loop: "pool", name });
+export const toProvision: Wake = { loop: "provision", name: "cluster" };
 export const toClass = (name: string, provider: string): Wake => ({ loop: "class", name, provider });
 
 /** What pools can buy with a class. It has a key of its own, so that reading prices never delays the class. */

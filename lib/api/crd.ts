@@ -6,13 +6,14 @@ import { Machines } from "./machine.ts";
 import { MachineClasses } from "./machine-class.ts";
 import { MachineDeployments } from "./machine-deployment.ts";
 import { MachineLaunches } from "./machine-launch.ts";
+import { MachinePools } from "./machine-pool.ts";
 import { MachineSets } from "./machine-set.ts";
 import { ANNOTATION, GROUP, LABEL, SCHEMA_REVISION } from "./names.ts";
 import { versionsKeepingReplicas } from "./versions.ts";
 
 interface Column {
   name: string;
-  type: "string" | "integer" | "date";
+  type: "string" | "integer" | "number" | "date";
   jsonPath: string;
   priority?: number;
 }
@@ -92,6 +93,22 @@ const DEFINITIONS: Definition[] = [
       wide(ready("Message", "message")),
     ],
     scalable: true,
+    rules: [NAME_FITS_A_LABEL],
+  },
+  {
+    kind: MachinePools,
+    description: "Buys the cheapest machines that fit pending pods, and looks after them as a deployment does.",
+    shortName: "dmp",
+    columns: [
+      number("Machines", ".status.machines"),
+      number("Available", ".status.availableMachines"),
+      text("CPU", ".status.resources.cpu"),
+      text("Memory", ".status.resources.memory"),
+      { name: "Hourly", type: "number", jsonPath: ".status.hourlyCost" },
+      ready("Reason", "reason"),
+      wide(number("Weight", ".spec.weight")),
+      wide(ready("Message", "message")),
+    ],
     rules: [NAME_FITS_A_LABEL],
   },
   {
@@ -214,7 +231,10 @@ function structuralSchemaOf(kind: Kind): z.core.JSONSchema.BaseSchema {
       // CEL sees a default as it is written, before its own fields are defaulted.
       if (zodSchema instanceof z.ZodPrefault) jsonSchema.default = zodSchema.parse(undefined);
       delete jsonSchema.propertyNames;
-      if (jsonSchema["x-kubernetes-preserve-unknown-fields"]) delete jsonSchema.additionalProperties;
+      if (jsonSchema["x-kubernetes-preserve-unknown-fields"]) {
+        delete jsonSchema.additionalProperties;
+        delete jsonSchema.anyOf;
+      }
       if (jsonSchema["x-kubernetes-int-or-string"]) jsonSchema.anyOf = [{ type: "integer" }, { type: "string" }];
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) {
         delete jsonSchema.minimum;

@@ -44,6 +44,18 @@ export const carePolicy = z.object({
 });
 export type CarePolicy = z.infer<typeof carePolicy>;
 
+/** The spec fields that deployments and pools share, as owners of a set for each revision. */
+export const revisionPolicy = {
+  imageUpdates: z
+    .enum(["Manual", "Automatic"])
+    .default("Manual")
+    .describe("Whether a newer image behind the class's reference rolls by itself, or only on a restart."),
+  deletionPolicy: z
+    .enum(["Delete", "Retain"])
+    .default("Delete")
+    .describe("Retain leaves the machines running when their owner is deleted."),
+};
+
 /** The spec fields that sets and deployments share. */
 export const fleetSpec = {
   replicas: count.max(MAX_REPLICAS).default(1).describe("How many machines are wanted."),

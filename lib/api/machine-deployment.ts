@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { cel, count, intOrPercent, type Kind, objectMeta, timestamp } from "./common.ts";
-import { carePolicy, fleetSpec, fleetStatus, selectorRules } from "./fleet.ts";
+import { carePolicy, fleetSpec, fleetStatus, revisionPolicy, selectorRules } from "./fleet.ts";
 import { API_VERSION } from "./names.ts";
 import { rolloutStatus } from "./upgrade-status.ts";
 
@@ -49,14 +49,7 @@ export const machineDeployment = z.object({
         .describe(
           "Pins an earlier revision until the class changes, or this is removed. An edit of the template ends the pin too, unless it would bring back what was rolled back.",
         ),
-      imageUpdates: z
-        .enum(["Manual", "Automatic"])
-        .default("Manual")
-        .describe("Whether a newer image behind the class's reference rolls by itself, or only on a restart."),
-      deletionPolicy: z
-        .enum(["Delete", "Retain"])
-        .default("Delete")
-        .describe("Retain leaves the machines running when the deployment is deleted."),
+      ...revisionPolicy,
     })
     .meta(cel(...selectorRules))
     .describe("The machines that are wanted, and how they are replaced."),

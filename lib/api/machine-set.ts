@@ -5,6 +5,7 @@ import { launchStatus, pool } from "./launch-status.ts";
 import { providerIn } from "./machine.ts";
 import { classSnapshot } from "./machine-class.ts";
 import { API_VERSION } from "./names.ts";
+import { purchase } from "./purchase.ts";
 
 export const replaceReason = z.enum([
   "Interrupted",
@@ -21,6 +22,8 @@ const reservation = z.object({
   name: z.string().describe("The name of the Machine to create."),
   replaces: z.string().optional().describe("The Machine whose place it takes."),
   reason: replaceReason.optional().describe("Why that one goes."),
+  succeeds: z.string().optional().describe("In a pool's rollout, the outdated Machine whose place it takes."),
+  purchase: purchase.optional().describe("In a pool, what to launch."),
 });
 export type Reservation = z.infer<typeof reservation>;
 

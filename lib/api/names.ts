@@ -13,6 +13,7 @@ export const MIN_SCHEMA_REVISION = 1;
 
 export const LABEL = {
   deployment: "drover.io/deployment",
+  pool: "drover.io/pool",
   set: "drover.io/machine-set",
   provider: "drover.io/provider",
   instanceId: "drover.io/instance-id",
@@ -46,6 +47,9 @@ export const ANNOTATION = {
   succeeds: "drover.io/succeeds",
   /** On the successor in a planned disruption: its predecessor's zone. */
   preferredZone: "drover.io/preferred-zone",
+  /** On a pool's Machine, as JSON: what was bought, and what it turned out to be. */
+  purchase: "drover.io/purchase",
+  offering: "drover.io/offering",
   /** On a Machine: its planned disruption, as JSON. */
   disruption: "drover.io/disruption",
   /** On a Node that the `disruption` loop cordoned, and so will uncordon if the machine stays. */

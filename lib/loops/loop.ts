@@ -6,6 +6,7 @@ import type { Machine } from "../api/machine.ts";
 import type { MachineClass } from "../api/machine-class.ts";
 import type { MachineDeployment } from "../api/machine-deployment.ts";
 import type { MachineLaunch } from "../api/machine-launch.ts";
+import type { MachinePool } from "../api/machine-pool.ts";
 import type { MachineSet } from "../api/machine-set.ts";
 import type { Notice } from "../drivers/contract.ts";
 import type { Node } from "../kube/kinds.ts";
@@ -13,6 +14,7 @@ import type { Permission } from "../kube/permission.ts";
 import type { Uptime } from "../model/uptime.ts";
 import type { Wake } from "../runtime/keys.ts";
 import type { Runnable } from "../runtime/loop.ts";
+import type { Step } from "../runtime/step.ts";
 
 /** A cluster's resources, as one sweep read them. */
 export interface Snapshot extends Uptime {
@@ -22,6 +24,7 @@ export interface Snapshot extends Uptime {
   previousSweep: number;
   classes: MachineClass[];
   deployments: MachineDeployment[];
+  pools: MachinePool[];
   sets: MachineSet[];
   controlPlane?: ControlPlaneMachineSet;
   policy?: DisruptionPolicy;
@@ -43,4 +46,6 @@ export interface Loop extends Runnable {
   onCommandEnded?(machine: Machine): Wake[];
   /** The work that a snapshot shows to be due. With every event lost, this alone must get it done. */
   due?(snapshot: Snapshot): Wake[];
+  /** As `due`, for work that shows only in pods. It reads nothing unless the snapshot gives it cause. */
+  look?(step: Step, snapshot: Snapshot): Promise<Wake[]>;
 }

@@ -14,6 +14,8 @@ export interface Interest<T extends KubeObject = KubeObject> {
   side: Side;
   /** Only objects with this label are watched. */
   label?: string;
+  /** Older manifests neither have nor grant its kind, and then there is nothing to watch. */
+  mayBeAbsent?: boolean;
   /** The fields that the loop reads. A change to any other wakes nothing. */
   fingerprint(object: T): unknown;
   wakes(object: T, change: Change, cluster: Cluster): Wake[];

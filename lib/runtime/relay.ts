@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import * as z from "zod";
 import type { Cluster } from "../api/cluster.ts";
 import type { KubeObject } from "../api/common.ts";
-import { hasStatus } from "../kube/errors.ts";
+import { hasStatus, NotInstalledError } from "../kube/errors.ts";
 import { watch } from "../kube/watch.ts";
 import { sleep } from "../primitives/clock.ts";
 import { digest } from "../primitives/digest.ts";
@@ -83,6 +83,10 @@ async function relayCluster(
     for (const interests of watches) {
       const [first] = interests;
       const changesOf = createDetector(interests);
+      const onListed = (): void => {
+        if (!listed.has(first) && listed.add(first).size === watches.length)
+          host.log.info("watching", { cluster: name });
+      };
       void watch({
         transport: async () => (await host.connect(servers[first.side])).transport,
         clock: host.clock,
@@ -99,11 +103,10 @@ async function relayCluster(
           // Two relays that overlap see the same version, and so send the same wake-up.
           send(messagesFor(host, cluster, loops, wakes, `${object.metadata.uid} ${object.metadata.resourceVersion}`));
         },
-        onListed() {
-          if (!listed.has(first) && listed.add(first).size === watches.length)
-            host.log.info("watching", { cluster: name });
-        },
+        onListed,
         onError(error) {
+          const isAbsent = error instanceof NotInstalledError || hasStatus(error, 403);
+          if (isAbsent && interests.every(({ mayBeAbsent }) => mayBeAbsent)) return onListed();
           if (hasStatus(error, 401)) host.disconnect(servers[first.side]);
           complain(error);
         },

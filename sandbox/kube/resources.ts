@@ -5,6 +5,7 @@ import { Machines } from "../../lib/api/machine.ts";
 import { MachineClasses } from "../../lib/api/machine-class.ts";
 import { MachineDeployments } from "../../lib/api/machine-deployment.ts";
 import { MachineLaunches } from "../../lib/api/machine-launch.ts";
+import { MachinePools } from "../../lib/api/machine-pool.ts";
 import { MachineSets } from "../../lib/api/machine-set.ts";
 import { GROUP } from "../../lib/api/names.ts";
 
@@ -50,6 +51,7 @@ export const CRDS = builtIn("apiextensions.k8s.io/v1", "CustomResourceDefinition
 export const RESOURCES: Resource[] = [
   ...[MachineClasses, MachineDeployments, MachineSets, Machines, MachineLaunches, ControlPlaneMachineSets].map(custom),
   custom(DisruptionPolicies),
+  custom(MachinePools),
   PODS,
   BUDGETS,
   DEPLOYMENTS,

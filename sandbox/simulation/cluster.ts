@@ -6,6 +6,8 @@ import { type Machine, Machines } from "../../lib/api/machine.ts";
 import { type MachineClass, MachineClasses } from "../../lib/api/machine-class.ts";
 import { type MachineDeployment, MachineDeployments } from "../../lib/api/machine-deployment.ts";
 import { type MachineLaunch, MachineLaunches } from "../../lib/api/machine-launch.ts";
+import type { MachinePool } from "../../lib/api/machine-pool.ts";
+import { MachinePools } from "../../lib/api/machine-pool.ts";
 import { type MachineSet, MachineSets } from "../../lib/api/machine-set.ts";
 import { instanceIdOf, TAG } from "../../lib/api/names.ts";
 import {
@@ -56,6 +58,7 @@ export interface SimulatedCluster extends Site {
   apply(...manifests: object[]): void;
   classes: Collection<MachineClass>;
   deployments: Collection<MachineDeployment>;
+  pools: Collection<MachinePool>;
   sets: Collection<MachineSet>;
   controlPlanes: Collection<ControlPlaneMachineSet>;
   machines: Collection<Machine>;
@@ -130,6 +133,7 @@ export function createCluster({ site, api, home, aws, bootMs }: ClusterOptions):
     },
     classes: home.collection(MachineClasses, namespace),
     deployments: home.collection(MachineDeployments, namespace),
+    pools: home.collection(MachinePools, namespace),
     sets: home.collection(MachineSets, namespace),
     controlPlanes: home.collection(ControlPlaneMachineSets, namespace),
     machines,

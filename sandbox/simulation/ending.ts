@@ -55,7 +55,8 @@ async function changesOfSweep(sim: Simulation): Promise<string[]> {
 /** Deletes all that users applied. Nothing may stay behind, launch templates included. */
 export async function tearDown(sim: Simulation): Promise<void> {
   for (const cluster of sim.clusters) {
-    for (const resources of [cluster.deployments, cluster.classes, cluster.secrets, cluster.sets, cluster.machines]) {
+    const { deployments, pools, classes, secrets, sets, machines } = cluster;
+    for (const resources of [deployments, pools, classes, secrets, sets, machines]) {
       const roots = resources.list().filter(({ metadata }) => !metadata.ownerReferences);
       for (const { metadata } of roots) resources.delete(metadata.name);
     }

@@ -26,6 +26,12 @@ export function machineDeployment(spec: Fields = {}, name = "workers"): Fields {
   return { apiVersion: API_VERSION, kind: "MachineDeployment", metadata: { name }, spec: merged(defaults, spec) };
 }
 
+/** A pool of the class `general`, with no requirements or limits, and with `spec` merged into its spec. */
+export function machinePool(spec: Fields = {}, name = "general"): Fields {
+  const template = { spec: { classRef: { name: "general" }, nodeTemplate: { labels: { pool: name } } } };
+  return { apiVersion: API_VERSION, kind: "MachinePool", metadata: { name }, spec: merged({ template }, spec) };
+}
+
 /** A set that no deployment owns. */
 export const machineSet = (spec: Fields = {}, name = "workers"): Fields => ({
   ...machineDeployment(spec, name),

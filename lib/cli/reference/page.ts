@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { DURATION_PATTERN } from "../../api/duration.ts";
+import { AMOUNT_PATTERN } from "../../api/machine-pool.ts";
 import { configSchema } from "../../config/schema.ts";
 import { providerSpec } from "../../drivers/aws/spec.ts";
 import { isJsonObject } from "../../kube/merge-patch.ts";
@@ -23,6 +24,7 @@ const cell = (text: string): string =>
 
 function typeOf(node: SchemaNode): string {
   if (node["x-kubernetes-int-or-string"]) return "integer or percentage";
+  if (node.pattern === AMOUNT_PATTERN.source) return "number or quantity";
   const names = formsOf(node).flatMap((form) => {
     const values = form.const === undefined ? form.enum : [form.const];
     if (values) return values.map(code);

@@ -7,12 +7,14 @@ import { Machines } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { MachineLaunches } from "../../api/machine-launch.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
 import { MachineSets } from "../../api/machine-set.ts";
 import { lazy } from "../../hosting/cache.ts";
 
 export const KINDS: Kind[] = [
   MachineClasses,
   MachineDeployments,
+  MachinePools,
   MachineSets,
   Machines,
   ControlPlaneMachineSets,

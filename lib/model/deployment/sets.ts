@@ -5,6 +5,8 @@ import { ANNOTATION, FINALIZER, LABEL } from "../../api/names.ts";
 import type { Manifest } from "../../kube/manifest.ts";
 import { type JsonObject, mergePatchBetween } from "../../kube/merge-patch.ts";
 import { annotationOf, nameOf, referenceTo } from "../objects.ts";
+import type { SetOwner } from "../set/owner.ts";
+import { isPool } from "../set/owner.ts";
 import { treatmentOf } from "../set/template.ts";
 import { recordFor } from "./pin.ts";
 import type { DeploymentPlan, DeploymentView } from "./plan.ts";
@@ -12,11 +14,11 @@ import { predecessorsFor } from "./predecessors.ts";
 import { revisionOf, templateHashOf } from "./revisions.ts";
 import type { Tally } from "./tally.ts";
 
-/** An inline class becomes a MachineClass that the deployment owns, so that it is checked and resolved as any other. */
-export function classRefOf(deployment: MachineDeployment): NonNullable<TemplateSpec["classRef"]> {
-  const { spec } = deployment.spec.template;
+/** An inline class becomes a MachineClass that its owner owns, so that it is checked and resolved as any other. */
+export function classRefOf(owner: SetOwner): NonNullable<TemplateSpec["classRef"]> {
+  const { spec } = owner.spec.template;
   const provider = providerOf(spec);
-  return spec.classRef ?? { name: `${nameOf(deployment)}.${provider}.inline`, provider };
+  return spec.classRef ?? { name: `${nameOf(owner)}.${provider}.${isPool(owner) ? "pool" : "inline"}`, provider };
 }
 
 function templateOf(deployment: MachineDeployment): MachineTemplate {

@@ -14,6 +14,8 @@ export type Invariant =
   | "termination"
   | "availability"
   | "surge"
+  | "limits"
+  | "buying twice"
   | "remediation"
   | "disruption"
   | "budget"
@@ -52,6 +54,7 @@ const kinds = {
   machines: "Machine",
   sets: "MachineSet",
   deployments: "MachineDeployment",
+  pools: "MachinePool",
   controlPlanes: "ControlPlaneMachineSet",
   launches: "MachineLaunch",
   policies: "DisruptionPolicy",

@@ -1,6 +1,12 @@
 import { expect, test } from "vitest";
 import { machineDeployment as deploymentSchema } from "../../../lib/api/machine-deployment.ts";
-import { disruptionPolicy, machine, machineClass, machineDeployment } from "../../../sandbox/simulation/manifests.ts";
+import {
+  disruptionPolicy,
+  machine,
+  machineClass,
+  machineDeployment,
+  machinePool,
+} from "../../../sandbox/simulation/manifests.ts";
 
 const ROOT = "/apis/drover.io/v1/namespaces/drover";
 const PLURALS = {
@@ -8,6 +14,7 @@ const PLURALS = {
   Machine: "machines",
   MachineClass: "machineclasses",
   MachineDeployment: "machinedeployments",
+  MachinePool: "machinepools",
 };
 const inTemplate = (spec) => machineDeployment({ template: { spec } });
 const inBudget = (fields) => disruptionPolicy({ budgets: [{ machines: 1, ...fields }] });
@@ -38,7 +45,18 @@ export function schemaRules(admin) {
     expect((await tryOut(disruptionPolicy({ budgets }))).spec.budgets[31].during[0].timeZone).toBe("UTC");
   });
 
+  test("it takes a pool's amounts as whole numbers, fractions and quantities", async () => {
+    const amounts = {
+      limits: { cpu: 100, memory: "1.5Ti", hourlyCost: 5.5, "nvidia.com/gpu": "4" },
+      headroom: [{ cpu: 0.5, memory: "1Gi", count: 2 }],
+    };
+    expect((await tryOut(machinePool(amounts))).spec).toMatchObject(amounts);
+  });
+
   test.for([
+    ...["lots", -1, true, [], [1], {}, { a: 1 }].map((cpu) => ["limits.cpu", machinePool({ limits: { cpu } })]),
+    ["need values", machinePool({ requirements: [{ key: "a", operator: "In" }] })],
+    ["one whole number", machinePool({ requirements: [{ key: "a", operator: "Gt", values: ["4.5"] }] })],
     ["selector must match", machineDeployment({ selector: { matchLabels: { pool: "other" } } })],
     ["selector must not be empty", machineDeployment({ selector: { matchLabels: null } })],
     ["cannot both be 0", machineDeployment({ strategy: { rollingUpdate: { maxSurge: "0%" } } })],

@@ -31,9 +31,11 @@ it("prints the namespace of a cluster in drover.yaml, and only the RBAC of its l
   const ofDrover = rulesOf("Role").filter(({ apiGroups }) => apiGroups[0] === "drover.io");
   expect(ofDrover.map(({ resources, verbs }) => `${resources}: ${verbs}`).sort()).toEqual([
     "controlplanemachinesets: get",
+    "disruptionpolicies: get",
     "machineclasses: list",
     "machinedeployments: list",
     "machinelaunches: list",
+    "machinepools: list",
     "machines: list",
     "machinesets: list",
   ]);
