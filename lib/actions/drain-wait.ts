@@ -1,11 +1,10 @@
 import type { DrainPlan } from "../disruption/drain-plan.ts";
 import type { Explanation } from "../model/conditions.ts";
+import { WAITING_FOR_HOLD } from "../model/machine/disruption.ts";
 import { nextOf } from "../model/objects.ts";
 import { iso } from "../primitives/clock.ts";
 import { listed } from "../primitives/lists.ts";
 import { podName, type Result } from "./evictions.ts";
-
-export const WAITING_FOR_HOLD = "WaitingForHold";
 
 export interface DrainWait extends Explanation {
   /** The next last call, or end of a wait. */

@@ -58,6 +58,8 @@ export const ANNOTATION = {
   revision: "drover.io/revision",
   /** On a set that a rollout is emptying: the surge is the rollout's. */
   superseded: "drover.io/superseded",
+  /** On an old set: the Machines that had not joined when a rollout lowered its `replicas` to drop them. */
+  unjoined: "drover.io/unjoined",
   /** On a set that a rollback pinned: what machines would otherwise have been made from. */
   rolledBackFrom: "drover.io/rolled-back-from",
   /** The keys that Drover copied from a template, so that it removes only its own. */

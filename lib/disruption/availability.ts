@@ -1,11 +1,12 @@
 import type { Machine } from "../api/machine.ts";
 import type { MachineSet } from "../api/machine-set.ts";
 import type { Explanation } from "../model/conditions.ts";
-import { grantOf, isOnHold } from "../model/machine/disruption.ts";
+import { grantOf, isOnHold, ON_HOLD } from "../model/machine/disruption.ts";
 import { availableAt, hasJoined, isAvailable, isReady, isUnschedulable } from "../model/machine/facts.ts";
 import { timeOf } from "../model/objects.ts";
 import { hasUpgradeInFlight, isBusy } from "../model/upgrade/facts.ts";
 import type { Owner } from "./owners.ts";
+import { recreates } from "./owners.ts";
 import type { Proposal } from "./proposal.ts";
 import { awaitingMachines, awaitingSuccessor, isUrgent } from "./proposal.ts";
 import type { ClusterView } from "./view.ts";
@@ -72,7 +73,7 @@ function toRolling(proposal: Proposal, set: MachineSet, availability: Availabili
   const wait = awaitingSuccessor(successor?.name);
   // Until the set knows that it is shrinking, it would refill the place.
   if (!set.spec.shrinking) return wait;
-  if (owner.deployment?.spec.strategy.type === "Recreate") return undefined;
+  if (recreates(owner)) return undefined;
 
   const newest = new Set(owner.sets.at(-1)?.staying);
   // Until one new machine is available, the old ones are all there is. Without a surge there is no other way to try.
@@ -89,7 +90,9 @@ function toRolling(proposal: Proposal, set: MachineSet, availability: Availabili
     successor?.machine !== undefined && serving.has(successor.machine);
   if (isRelieved(proposal)) return undefined;
   const counts = (other: Machine): boolean => serving.has(other) || (!isOpen && !busy.has(other));
-  const spokenFor = line.filter((other) => !other.blocker && isRelieved(other) && counts(other.machine));
+  const keepsSuccessor = ({ blocker }: Proposal): boolean =>
+    !blocker || (blocker.reason === ON_HOLD && owner.surge > 0);
+  const spokenFor = line.filter((other) => keepsSuccessor(other) && isRelieved(other) && counts(other.machine));
   return left - spokenFor.length >= floor ? undefined : wait;
 }
 

@@ -2,19 +2,22 @@ import type { PlannedReason } from "../api/disruption.ts";
 import type { Machine } from "../api/machine.ts";
 import type { Explanation } from "../model/conditions.ts";
 import { isReady, isUnschedulable, zoneOf } from "../model/machine/facts.ts";
-import { nameOf } from "../model/objects.ts";
+import { nameOf, timeOf } from "../model/objects.ts";
 import { listed } from "../primitives/lists.ts";
 import type { Limits } from "./limits.ts";
 import type { Outage } from "./outages.ts";
 import type { Proposal } from "./proposal.ts";
+import { followsAdvice } from "./proposal.ts";
 
-/** A machine that has waited for this long lets none pass it, though their reasons' budgets are larger. */
-const PATIENCE_MS = 3_600_000;
+/** A machine that has waited for this long lets none pass it, though it is held or their reasons' budgets are larger. */
+export const PATIENCE_MS = 3_600_000;
 
 /** The cluster's budget, as one plan spends it. */
 export interface Budget {
   /** Why this machine may not leave service now. Those that come first must ask first. */
   refusalOf(proposal: Proposal, since: number): Explanation | undefined;
+  /** How many more machines may be out of service for its reason. */
+  roomFor(proposal: Proposal): number;
   spend(proposal: Proposal): void;
 }
 
@@ -55,6 +58,7 @@ export function budgetOf(present: Outage[], limitFor: Limits, now: number): Budg
       const message = `waiting for the cluster's disruption budget, behind ${nameOf(overdue)}, which has waited longer`;
       return { reason: "WaitingForBudget", message };
     },
+    roomFor: ({ reason }) => limitFor(reason).machines - outages.length,
     spend({ machine }) {
       const outage = { name: nameOf(machine), zones: [zoneOf(machine) ?? ""], machine, isDraining: true };
       const index = outages.findIndex((each) => each.machine === machine);
@@ -75,4 +79,9 @@ const DELAY: Record<PlannedReason, number> = {
   Consolidation: 12 * HOUR,
 };
 
-export const turnOf = ({ reason }: Proposal, since: number): number => since + DELAY[reason];
+/** A rollout may have all its machines in line at once, so each time that it moves on it goes to the back. */
+export function turnOf(proposal: Proposal, since: number): number {
+  const { reason, action, owner } = proposal;
+  if (followsAdvice(proposal)) return since + DELAY.Advice;
+  return Math.max(since, action.is === "Roll" ? timeOf(owner.deployment?.status.progressedAt) : 0) + DELAY[reason];
+}

@@ -1,12 +1,12 @@
 import type { Disruption } from "../api/disruption.ts";
 import type { Explanation } from "../model/conditions.ts";
-import { timeOf } from "../model/objects.ts";
+import { ON_HOLD } from "../model/machine/disruption.ts";
+import { isPaused, timeOf } from "../model/objects.ts";
 import { iso } from "../primitives/clock.ts";
 import type { Budget } from "./budget.ts";
 import type { Holds } from "./holds.ts";
 import type { Proposal } from "./proposal.ts";
 import { awaitingMachines, isInPlace, isUrgent, recordOf } from "./proposal.ts";
-import { ON_HOLD } from "./proposals.ts";
 
 /** A grant this fresh is carried out as it stands. An older one is written anew. */
 const FRESH_MS = 20_000;
@@ -59,7 +59,8 @@ export function decide(
   now: number,
 ): { decision: Decision; spends?: boolean; until?: number } {
   const recorded = recordOf(proposal);
-  const heldSince = proposal.blocker?.reason === ON_HOLD ? undefined : recorded?.heldSince;
+  const heldSince =
+    proposal.blocker?.reason === ON_HOLD && !isPaused(proposal.machine) ? undefined : recorded?.heldSince;
   const wait = (blocker: Explanation | undefined): Decision => ({
     proposal,
     record: recordFor(proposal, heldSince ? "Held" : "Waiting", now, { blocker, heldSince }),

@@ -3,7 +3,7 @@ import { DURATION_PATTERN, millisOf } from "../api/duration.ts";
 import type { Machine } from "../api/machine.ts";
 import type { Pod } from "../kube/kinds.ts";
 import type { Explanation } from "../model/conditions.ts";
-import { disruptionOf } from "../model/machine/disruption.ts";
+import { disruptionOf, WAITING_FOR_HOLD } from "../model/machine/disruption.ts";
 import { pressingFrom } from "../model/machine/facts.ts";
 import { annotationOf, createdAt, isDeleting, isFlagged, nameOf, timeOf } from "../model/objects.ts";
 import { iso } from "../primitives/clock.ts";
@@ -40,6 +40,8 @@ export interface Hold extends Explanation {
 /** Looks up the holds on machines, and notes whose pods it would need to. */
 export interface Holds {
   on(subject: { machine: Machine }): Hold | "Unread" | undefined;
+  /** The same, but asks for no read. */
+  known(subject: { machine: Machine }): Hold | "Unread" | undefined;
   unread: Set<Machine>;
 }
 
@@ -55,7 +57,7 @@ export function holdsIn(podsOf: ReadonlyMap<string, Pod[]>, now: number): Holds 
     const until = Math.min(endsAt, Math.max(...pods.map(heldUntil)));
     const names = listed(pods.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`).sort());
     const limit = until < FOREVER ? `, until ${iso(until)} at the latest` : "";
-    return { reason: "WaitingForHold", message: `waiting for the do-not-disrupt pod ${names}${limit}`, until };
+    return { reason: WAITING_FOR_HOLD, message: `waiting for the do-not-disrupt pod ${names}${limit}`, until };
   }
-  return { on, unread };
+  return { on, known: (subject) => (podsOf.has(nameOf(subject.machine)) ? on(subject) : undefined), unread };
 }

@@ -7,6 +7,7 @@ import { hasJoined } from "../model/machine/facts.ts";
 import { maintenanceAt } from "../model/policy.ts";
 import { sum } from "../primitives/lists.ts";
 import type { Owner } from "./owners.ts";
+import { recreates } from "./owners.ts";
 import type { ClusterView } from "./view.ts";
 
 const DEFAULT_SHARE = "10%";
@@ -47,9 +48,10 @@ export function limitsIn({ policy, isPolicyHidden, now }: ClusterView, owners: O
 }
 
 /** How many of its machines an owner would have out of service at once, if it were alone. */
-function allowedBy({ deployment, replicas, surge, unavailable }: Owner): number {
+function allowedBy(owner: Owner): number {
+  const { replicas, surge, unavailable } = owner;
   if (replicas === 0) return 1;
-  return deployment?.spec.strategy.type === "Recreate" ? Math.max(replicas, surge + unavailable) : surge + unavailable;
+  return recreates(owner) ? Math.max(replicas, surge + unavailable) : surge + unavailable;
 }
 
 /** A budget whose window cannot be read applies always. */

@@ -1,23 +1,22 @@
 import type { Machine } from "../api/machine.ts";
-import { isBesideSurge, isOnHold } from "../model/machine/disruption.ts";
+import { isBesideSurge, isOnHold, ON_HOLD } from "../model/machine/disruption.ts";
 import { isDoomed, isPressing, isReady, isUnschedulable } from "../model/machine/facts.ts";
-import { nameOf } from "../model/objects.ts";
+import { isPaused, nameOf } from "../model/objects.ts";
 import { replacedIn } from "../model/set/members.ts";
 import { groupBy, sum } from "../primitives/lists.ts";
 import type { Availability } from "./availability.ts";
 import type { Holds } from "./holds.ts";
 import type { Owner } from "./owners.ts";
-import { isRollingOut } from "./owners.ts";
+import { isRollingOut, recreates } from "./owners.ts";
 import type { Proposal } from "./proposal.ts";
 import { isInPlace, isUrgent, recordOf } from "./proposal.ts";
-import { ON_HOLD } from "./proposals.ts";
 
 /** What one step begins for an owner, so that it ends well within its deadline. */
 const MAX_STARTS = 200;
 
 /** Of one owner's proposals, those that have begun, and as many more as its surge allows. Held machines come last. */
 export function lineOf(proposals: Proposal[], availability: Availability, holds: Holds, now: number): Proposal[] {
-  const begun = proposals.filter(hasBegun);
+  const begun = proposals.filter((each) => hasBegun(each) && !givesWay(each, holds));
   const line = new Set(begun);
   const open = proposals.filter((proposal) => !line.has(proposal) && !proposal.blocker);
 
@@ -52,18 +51,29 @@ const isDown = (machine: Machine): boolean => !isReady(machine) || isUnschedulab
 
 /** What is blocked stays in line only if there is something to show for it: a successor, or a cordon. */
 function hasBegun(proposal: Proposal): boolean {
-  const { action, successor, blocker } = proposal;
-  if (action.is === "Renew" || (action.is === "ReplaceMember" && successor)) return successor !== undefined;
+  const { action, successor, blocker, owner, machine } = proposal;
+  if (action.is === "Renew" || successor) return successor !== undefined;
+  // One that is kept cordoned needs a successor, or no other machine could leave without overdrawing maxUnavailable.
+  const isKeptOut = blocker?.reason === ON_HOLD && isUnschedulable(machine) && !isOnHold(machine);
+  if (isKeptOut && action.is === "Roll" && owner.surge > 0 && !owner.closed && !recreates(owner)) return true;
   const recorded = recordOf(proposal);
   if (!recorded || recorded.stage === "Pending" || (recorded.inPlace ?? false) !== isInPlace(proposal)) return false;
   if (recorded.reason !== proposal.reason && action.is !== "ReplaceMember") return false;
   if (!blocker || (action.is === "Taint" && recorded.stage === "Draining")) return true;
-  return blocker.reason !== ON_HOLD && (successor !== undefined || recorded.heldSince !== undefined);
+  return (blocker.reason !== ON_HOLD || isPaused(machine)) && recorded.heldSince !== undefined;
 }
 
-function atOnce({ deployment, surge, unavailable, machines }: Owner, kind: string): number {
+/** A held pod has landed on it while it waited, and nothing has been launched for it. */
+const givesWay = (proposal: Proposal, holds: Holds): boolean =>
+  !proposal.successor &&
+  recordOf(proposal)?.stage === "Waiting" &&
+  !proposal.blocker &&
+  holds.known(proposal) !== undefined;
+
+function atOnce(owner: Owner, kind: string): number {
+  const { surge, unavailable, machines } = owner;
   if (kind !== "Roll") return Math.max(1, unavailable);
-  return deployment?.spec.strategy.type === "Recreate" ? machines.length : Math.max(1, surge + unavailable);
+  return recreates(owner) ? machines.length : Math.max(1, surge + unavailable);
 }
 
 /** A machine whose pods have yet to be read keeps its turn, and does not begin. */
@@ -98,7 +108,9 @@ function renewing(owner: Owner, candidates: Proposal[], holds: Holds, now: numbe
     sets,
     ({ own }) => own.successors.length + own.reserved.length + own.leaving.filter((each) => !isDoomed(each)).length,
   );
-  const room = isRollingOut(owner) ? 0 : Math.min(replicas + surge - counted.length - coming, surge - extra);
+  // Only the urgent come this far while a rollout has the surge.
+  const isTaken = isRollingOut(owner) && candidates.every((each) => isUrgent(each, now));
+  const room = isTaken ? 0 : Math.min(replicas + surge - counted.length - coming, surge - extra);
 
   const isSettled = ({ action }: Proposal): boolean =>
     sets.some(({ set, own }) => action.is === "Renew" && set === action.set && own.size === set.spec.replicas);

@@ -2,12 +2,11 @@ import type { Machine } from "../api/machine.ts";
 import { ANNOTATION, TAINT } from "../api/names.ts";
 import type { Node } from "../kube/kinds.ts";
 import type { Patch } from "../kube/manifest.ts";
-import { disruptionOf } from "../model/machine/disruption.ts";
+import { disruptionOf, ON_HOLD } from "../model/machine/disruption.ts";
 import { annotationOf } from "../model/objects.ts";
 import { hasUpgradeInFlight, isCordonedForUpgrade } from "../model/upgrade/facts.ts";
 import { some } from "../primitives/lists.ts";
 import type { Proposal } from "./proposal.ts";
-import { ON_HOLD } from "./proposals.ts";
 /** The patch that gives a staying machine's Node the cordon and the taint that its disruption calls for, and no others. */
 export function marksPatchFor(machine: Machine, node: Node, proposal: Proposal | undefined): Patch | undefined {
   const recorded = disruptionOf(machine);

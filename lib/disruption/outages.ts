@@ -13,6 +13,7 @@ import { awaitedBy } from "../model/set/predecessors.ts";
 import { hasUpgradeInFlight, isBusy } from "../model/upgrade/facts.ts";
 import type { Availability } from "./availability.ts";
 import type { OwnedSet, Owner } from "./owners.ts";
+import { recreates } from "./owners.ts";
 import type { Proposal } from "./proposal.ts";
 import type { ClusterView } from "./view.ts";
 
@@ -96,7 +97,6 @@ function vacanciesOf(owner: Owner, count: number, { serving }: Availability, now
   ].filter((zone) => zone !== undefined);
   const vacancy = { name: `a place in ${nameOf(deployment ?? newest.set)}`, zones };
 
-  const hasOld = sets.slice(0, -1).some(({ own }) => own.size + own.leaving.length > 0);
   const isRolling = deployment && (deployment.status.revision ?? 0) > 1 && deployment.status.progressedAt !== undefined;
   if (!isRolling) {
     const isExpected = (machine: Machine): boolean =>
@@ -107,9 +107,19 @@ function vacanciesOf(owner: Owner, count: number, { serving }: Availability, now
       .map(() => vacancy);
   }
   // Under Recreate no place is filled until all are empty.
-  if (deployment.spec.strategy.type === "Recreate" && hasOld) return [];
-  const isStalled = conditionOf(deployment, "Progressing")?.reason === OVERDUE || holding(deployment, "Stalled");
-  return Array(count).fill(isStalled ? { ...vacancy, only: sharingFate(owner, newest) } : vacancy);
+  const hasOld = sets.slice(0, -1).some(({ own }) => [...own.members, ...own.leaving].some(hasJoined));
+  if (recreates(owner) && hasOld) return [];
+
+  const isOverdue = (since: number): boolean => now > since + deployment.spec.progressDeadlineSeconds * 1000;
+  const stalled = holding(deployment, "Stalled");
+  const isHalted = isPaused(deployment) || isPaused(newest.set);
+  // A drain may have used up the rollout's deadline, so each place has one of its own, from when its Machine was made.
+  const stuck =
+    (stalled && stalled.reason !== OVERDUE) || (isHalted && isOverdue(timeOf(deployment.status.progressedAt)))
+      ? count
+      : owner.staying.filter((each) => isStarting(each) && isOverdue(createdAt(each))).length;
+  const only = sharingFate(owner, newest);
+  return Array.from({ length: count }, (_, index) => (index < stuck ? { ...vacancy, only } : vacancy));
 }
 
 /** What keeps this place empty may keep the next one empty too, if that is filled from the same class or image. */
@@ -121,6 +131,8 @@ function sharingFate(owner: Owner, { set, own }: OwnedSet): (proposal: Proposal)
     if (proposal.owner === owner) return true;
     if (!other || proposal.action.is !== "Roll" || (proposal.successor?.machine && isReady(proposal.successor.machine)))
       return false;
+    const [here, there] = [set, other].map(({ spec }) => spec.template.spec.failureDomain);
+    if (here && there && here !== there && conditionOf(set, "Ready")?.reason === "WaitingForCapacity") return false;
     return classOf(other) === classOf(set) || Boolean(failsToJoin && imageOf(set) && imageOf(other) === imageOf(set));
   };
 }

@@ -48,6 +48,10 @@ export const PAUSED = { reason: "Paused", message: "waiting for the pause to be 
 const UNOBSERVED = { reason: "WaitingForMachines", message: "waiting for an edit of its owner to be acted on" };
 const ALONE = { sets: [], replicas: 1, surge: 1, unavailable: 0, minReadySeconds: 0, policy: DEFAULT_POLICY };
 
+/** It has an edit that its own loop has yet to act on. */
+export const isUnobserved = (deployment: MachineDeployment | undefined): boolean =>
+  deployment?.status.observedGeneration !== deployment?.metadata.generation;
+
 const isStanding = (machine: Machine): boolean => !isDeleting(machine) && !isDoomed(machine);
 
 export function ownersOf(view: ClusterView): Owner[] {
@@ -97,13 +101,13 @@ export function ownersOf(view: ClusterView): Owner[] {
 }
 
 function termsOf(deployment: MachineDeployment, now: number): Omit<Owner, "sets" | "machines" | "staying"> {
-  const { metadata, spec, status } = deployment;
+  const { spec, status } = deployment;
   const { opensAt, problem } = maintenanceAt(spec.maintenanceWindows, now);
   const window = opensAt && {
     reason: "OutsideMaintenanceWindow",
     message: `waiting for the next maintenance window, at ${iso(opensAt)}`,
   };
-  const unobserved = status.observedGeneration === metadata.generation ? undefined : UNOBSERVED;
+  const unobserved = isUnobserved(deployment) ? UNOBSERVED : undefined;
   return {
     deployment,
     ...limitsOf(deployment),
@@ -126,7 +130,9 @@ export function supersededIn({ sets }: Owner): OwnedSet[] {
 export function isRollingOut({ deployment, sets }: Owner): boolean {
   if (!deployment) return false;
   if (sets.some(({ set }) => isFlagged(set, ANNOTATION.superseded))) return true;
-  if (deployment.status.observedGeneration !== deployment.metadata.generation) return true;
+  if (isUnobserved(deployment)) return true;
   const hasOld = sets.slice(0, -1).some(({ own }) => own.size + own.leaving.length > 0);
   return hasOld && deployment.spec.strategy.type !== "OnDelete" && !holding(deployment, "RolloutHeld");
 }
+
+export const recreates = ({ deployment }: Owner): boolean => deployment?.spec.strategy.type === "Recreate";

@@ -1,7 +1,7 @@
 import type { Disruption } from "../api/disruption.ts";
 import type { Machine } from "../api/machine.ts";
 import { ANNOTATION } from "../api/names.ts";
-import { grantOf } from "../model/machine/disruption.ts";
+import { grantOf, ON_HOLD } from "../model/machine/disruption.ts";
 import { annotationOf, nextOf, timeOf } from "../model/objects.ts";
 import { hasUpgradeInFlight } from "../model/upgrade/facts.ts";
 import { groupBy } from "../primitives/lists.ts";
@@ -9,6 +9,7 @@ import { availabilityIn, objectionTo, takeOut } from "./availability.ts";
 import { budgetOf, turnOf } from "./budget.ts";
 import type { Decision } from "./decision.ts";
 import { decide, pending, sinceOf } from "./decision.ts";
+import { deferralOf, goesLast, heldUpBy } from "./held-last.ts";
 import { holdsIn } from "./holds.ts";
 import { limitsIn } from "./limits.ts";
 import { lineOf } from "./line.ts";
@@ -16,7 +17,7 @@ import { outagesOf } from "./outages.ts";
 import { ownersOf } from "./owners.ts";
 import type { Proposal } from "./proposal.ts";
 import { awaitingMachines, isUrgent, recordOf } from "./proposal.ts";
-import { ON_HOLD, proposalsIn } from "./proposals.ts";
+import { proposalsIn } from "./proposals.ts";
 import type { ClusterView } from "./view.ts";
 
 /** What one step grants, so that it ends well within its deadline. */
@@ -56,7 +57,7 @@ export function planDisruptions(view: ClusterView): DisruptionPlan {
       const line = lineOf(own, availability, holds, now);
       for (const proposal of shownOf(own, line)) decisions.set(proposal.machine, pending(proposal, now));
       if (own.length > 0) moments.push(availability.at);
-      return { availability, line, outages: outagesOf(owner, availability, view) };
+      return { availability, line, heldUp: heldUpBy(own, holds), outages: outagesOf(owner, availability, view) };
     });
     const budget = budgetOf(
       queues.flatMap(({ outages }) => outages),
@@ -70,9 +71,16 @@ export function planDisruptions(view: ClusterView): DisruptionPlan {
       .sort((a, b) => a.turn - b.turn);
 
     let grants = 0;
-    for (const { proposal, availability, line } of turns) {
+    const last = new Set(turns.filter(({ proposal }) => goesLast(proposal, holds)));
+    const first = turns.filter((turn) => !last.has(turn));
+    const others = (): Decision[] => first.flatMap(({ proposal }) => decisions.get(proposal.machine) ?? []);
+    for (const turn of [...first, ...last]) {
+      const { proposal, availability, line, heldUp } = turn;
       const objection =
-        grants < MAX_GRANTS ? objectionTo(proposal, availability, line, now) : awaitingMachines("waiting for its turn");
+        (grants < MAX_GRANTS
+          ? objectionTo(proposal, availability, line, now)
+          : awaitingMachines("waiting for its turn")) ??
+        (last.has(turn) ? deferralOf(proposal, others(), budget, holds, now) : heldUp(proposal));
       const { decision, spends, until } = decide(proposal, objection, budget, holds, now);
       decisions.set(proposal.machine, decision);
       moments.push(until);
@@ -106,12 +114,17 @@ function grantEndOf(machine: Machine, proposal: Proposal | undefined, now: numbe
   return timeOf(grant.grantedAt) + GRANT_LASTS_MS;
 }
 
-/** The blocked proposals that tell their owner why it stands still. Its pause and its windows it knows itself. */
+/** The blocked proposals that tell their owner why it stands still. Only of a new taint does it not know by itself. */
 function shownOf(proposals: Proposal[], line: Proposal[]): Proposal[] {
   const inLine = new Set(line);
   const blocked = (reason: RegExp): Proposal[] =>
     proposals
       .filter((each) => !inLine.has(each) && reason.test(each.blocker?.reason ?? ""))
       .sort((a, b) => +!recordOf(a) - +!recordOf(b));
-  return [...blocked(/Budget/).slice(0, 1), ...blocked(new RegExp(ON_HOLD)).slice(0, MAX_SHOWN)];
+  const tainting = blocked(/Paused|Window/).filter(({ action }) => action.is === "Taint");
+  return [
+    ...tainting.slice(0, 1),
+    ...blocked(/Budget/).slice(0, 1),
+    ...blocked(new RegExp(ON_HOLD)).slice(0, MAX_SHOWN),
+  ];
 }

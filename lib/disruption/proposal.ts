@@ -3,7 +3,7 @@ import type { Machine } from "../api/machine.ts";
 import type { MachineSet, ReplaceReason } from "../api/machine-set.ts";
 import type { Explanation } from "../model/conditions.ts";
 import { disruptionOf } from "../model/machine/disruption.ts";
-import { isPressing } from "../model/machine/facts.ts";
+import { isAdvised, isPressing } from "../model/machine/facts.ts";
 import type { Owner } from "./owners.ts";
 import type { ClusterView } from "./view.ts";
 /** What is done to the machine. */
@@ -39,9 +39,13 @@ export type Reason = (owner: Owner, view: ClusterView) => Proposal[];
 
 export const isInPlace = ({ action }: Proposal): boolean => action.is === "Upgrade" || action.is === "Taint";
 
+/** The machine has a notice, and this replaces it. */
+export const followsAdvice = ({ reason, action, machine }: Proposal): boolean =>
+  reason === "Advice" || (action.is === "Roll" && isAdvised(machine));
+
 /** A retirement is so near that it waits for no surge, budget or hold. */
-export const isUrgent = ({ reason, machine }: Proposal, now: number): boolean =>
-  reason === "Advice" && isPressing(machine, now);
+export const isUrgent = (proposal: Proposal, now: number): boolean =>
+  followsAdvice(proposal) && isPressing(proposal.machine, now);
 
 export const awaitingSuccessor = (name: string | undefined): Explanation => ({
   reason: "WaitingForSuccessor",

@@ -1,14 +1,16 @@
 import type { Machine } from "../api/machine.ts";
+import { ANNOTATION } from "../api/names.ts";
 import type { Explanation } from "../model/conditions.ts";
-import { disruptionOf, grantOf } from "../model/machine/disruption.ts";
+import { disruptionOf, grantOf, isOnHold, ON_HOLD, WAITING_FOR_HOLD } from "../model/machine/disruption.ts";
 import { hasJoined, pressingFrom } from "../model/machine/facts.ts";
 import { nodesByInstance } from "../model/nodes.ts";
 import { isPaused, nextOf } from "../model/objects.ts";
 import { hasUpgradeInFlight } from "../model/upgrade/facts.ts";
+import { groupBy } from "../primitives/lists.ts";
 import { holdOn } from "./holds.ts";
 import type { Limits } from "./limits.ts";
 import type { Owner } from "./owners.ts";
-import { isRollingOut, PAUSED } from "./owners.ts";
+import { isRollingOut, isUnobserved } from "./owners.ts";
 import type { Proposal } from "./proposal.ts";
 import { awaitingMachines, isUrgent } from "./proposal.ts";
 import { REASONS } from "./reasons/index.ts";
@@ -26,16 +28,25 @@ export function proposalsIn(
 
   function blockerOf(proposal: Proposal): Explanation | undefined {
     const { machine, reason, blocker } = proposal;
-    if (isPaused(machine)) return PAUSED;
+    const keptBy = (key: string, what: string): Explanation => ({
+      reason: ON_HOLD,
+      message: `kept from its ${reason} while ${what} has the annotation ${key}`,
+    });
+    if (isPaused(machine)) return keptBy(ANNOTATION.paused, "it");
     if (isUrgent(proposal, now)) return blocker;
     const node = nodeOf(machine.spec.providerID);
     const [key, what] = holdOn(machine) ? [holdOn(machine), "it"] : [node && holdOn(node), "its Node"];
-    if (key) return { reason: ON_HOLD, message: `kept from its ${reason} while ${what} has the annotation ${key}` };
-    return blocker ?? limitFor(reason).closed ?? (wantsSurge(proposal) ? surgeTaken(proposal.owner) : undefined);
+    return key ? keptBy(key, what) : (blocker ?? limitFor(reason).closed);
+  }
+  const checked = due.map((each) => ({ ...each, blocker: blockerOf(each) }));
+  const proposalsOf = groupBy(checked, ({ owner }) => owner);
+  const surging = new Set(owners.filter((owner) => rolloutHasSurge(owner, proposalsOf.get(owner) ?? [])));
+  for (const each of checked) {
+    if (surging.has(each.owner) && wantsSurge(each) && !isUrgent(each, now)) each.blocker ??= SURGE_TAKEN;
   }
 
   const chosen = new Map<Machine, Proposal>();
-  for (const proposal of due.map((each) => ({ ...each, blocker: blockerOf(each) }))) {
+  for (const proposal of checked) {
     // An upgrade that has begun is seen through.
     if (grantOf(proposal.machine) && hasUpgradeInFlight(proposal.machine) && isUpgrading(proposal, now)) continue;
     const rival = chosen.get(proposal.machine);
@@ -49,9 +60,6 @@ export function proposalsIn(
   return { proposals: [...chosen.values()], at: nextOf(now, [next, ...new Set(moments)]) };
 }
 
-/** The blocker of a machine that a person has annotated, or whose Node. */
-export const ON_HOLD = "OnHold";
-
 /** Of two proposals for one machine, that wins which is not blocked, and then that which has something to show. */
 function standing({ action, blocker, successor }: Proposal): number {
   const hasCome = action.is === "Roll" ? successor?.machine && hasJoined(successor.machine) : successor;
@@ -63,5 +71,14 @@ const isUpgrading = (proposal: Proposal, now: number): boolean =>
 
 const wantsSurge = ({ action, successor }: Proposal): boolean => action.is === "Renew" && !successor;
 
-const surgeTaken = (owner: Owner): Explanation | undefined =>
-  isRollingOut(owner) ? awaitingMachines("waiting for the rollout to end") : undefined;
+const SURGE_TAKEN = awaitingMachines("waiting for the rollout to end");
+
+/** A rollout that has only held machines left, or that a budget forbids, leaves the surge to the other reasons. */
+function rolloutHasSurge(owner: Owner, proposals: Proposal[]): boolean {
+  const rolls = proposals.filter(({ action }) => action.is === "Roll");
+  const standsStill = ({ machine, blocker = disruptionOf(machine)?.blocker }: Proposal): boolean =>
+    blocker?.reason === ON_HOLD || (isOnHold(machine) && blocker?.reason === WAITING_FOR_HOLD);
+  const isForbidden = ({ blocker }: Proposal): boolean => /Budget/.test(blocker?.reason ?? "");
+  const isSettled = rolls.length > 0 && !isUnobserved(owner.deployment);
+  return isRollingOut(owner) && !(isSettled && rolls.every((each) => standsStill(each) || isForbidden(each)));
+}

@@ -20,6 +20,7 @@ import {
   podsReady,
   pool,
   settled,
+  withoutSurge,
 } from "./support/fleet.ts";
 import { eventually, startSandboxProcess, tools } from "./support/index.ts";
 import { root } from "./support/processes.ts";
@@ -188,7 +189,7 @@ describe.skipIf(!tools)("workers on a real control plane", () => {
   it("rolls onto a new image without breaking a PodDisruptionBudget", async () => {
     await cluster.apply(...pool("rolled", 2));
     const old = await settled(cluster, "rolled", 2);
-    await cluster.apply(app("rolled", 4), budget("rolled", 4));
+    await cluster.apply(withoutSurge(app("rolled", 4)), budget("rolled", 4));
     const pods = await podsReady(cluster, "rolled", 4);
     const image = sandbox.announced.images[1];
 
@@ -222,7 +223,10 @@ describe.skipIf(!tools)("workers on a real control plane", () => {
     await cluster.apply(...pool("held", 1));
     const machines = await settled(cluster, "held", 1);
     const containers = [{ name: "app", image: "app", lifecycle: { preStop: { sleep: { seconds: 3 } } } }];
-    await cluster.apply(app("held", 1, { containers, terminationGracePeriodSeconds: 10 }), budget("held", 1));
+    await cluster.apply(
+      withoutSurge(app("held", 1, { containers, terminationGracePeriodSeconds: 10 })),
+      budget("held", 1),
+    );
     const pods = await podsReady(cluster, "held", 1);
     const warned = hostOf(pods, machines);
     const untilDeleted = ["wait", "--for=jsonpath={.metadata.deletionTimestamp}", "--timeout=120s", "-o", "json"];

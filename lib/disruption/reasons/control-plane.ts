@@ -26,7 +26,8 @@ export const controlPlaneUpdate: Reason = (owner, cluster) => {
       const other = live.findLast((each) => each !== occupant);
       return [
         {
-          reason: isAdvised(machine) ? "Advice" : "Rollout",
+          // One member changes at a time, so a replacement that is all but done stands in the way of another's notice.
+          reason: (occupant === asking ? owner.staying : [machine]).some(isAdvised) ? "Advice" : "Rollout",
           owner,
           machine,
           action: { is: "ReplaceMember" },

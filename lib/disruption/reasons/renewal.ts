@@ -9,7 +9,7 @@ import { isFlagged, isPaused, nameOf } from "../../model/objects.ts";
 import { joinRetryAt } from "../../model/set/backoff.ts";
 import { isVoluntary, reasonOf } from "../../model/set/members.ts";
 import type { Owner } from "../owners.ts";
-import { PAUSED } from "../owners.ts";
+import { PAUSED, recreates } from "../owners.ts";
 import type { Proposal } from "../proposal.ts";
 import { awaitingMachines, awaitingSuccessor } from "../proposal.ts";
 import type { ClusterView } from "../view.ts";
@@ -58,7 +58,7 @@ export function renew(owner: Owner, { providers, now }: ClusterView, renewal: Re
 const FOR_ROLLOUT = awaitingMachines("waiting for the rollout to take it");
 
 /** Recreate wants the successor gone too. And where that cannot be launched, the new template may be the cure. */
-function isLeftToRollout({ deployment }: Owner, set: MachineSet, successor: Machine | undefined): boolean {
+function isLeftToRollout(owner: Owner, set: MachineSet, successor: Machine | undefined): boolean {
   const isRefused = successor !== undefined && !isBound(successor) && set.status.launch?.error !== undefined;
-  return isFlagged(set, ANNOTATION.superseded) && (isRefused || deployment?.spec.strategy.type === "Recreate");
+  return isFlagged(set, ANNOTATION.superseded) && (isRefused || recreates(owner));
 }

@@ -2,18 +2,22 @@ import type { Machine } from "../../api/machine.ts";
 import { predecessorOf } from "../../model/machine/disruption.ts";
 import { hasJoined } from "../../model/machine/facts.ts";
 import { isPaused, nameOf } from "../../model/objects.ts";
+import { predecessorNameOf } from "../../model/set/members.ts";
 import { firstToGo, MARKED, rankIn } from "../../model/set/scale-down.ts";
-import { PAUSED, supersededIn } from "../owners.ts";
+import { isUnobserved, PAUSED, supersededIn } from "../owners.ts";
 import type { Proposal, Reason } from "../proposal.ts";
 import { awaitingMachines } from "../proposal.ts";
 
-const ON_HOLD = awaitingMachines("waiting for the rollout to go on");
+const NOT_MOVING = awaitingMachines("waiting for the rollout to go on");
 
 /** The machines of a deployment's old sets. */
 export const rollout: Reason = (owner, { now }) => {
   const { deployment, sets, minReadySeconds } = owner;
   const newest = sets.at(-1);
-  if (!deployment || !newest || deployment.spec.strategy.type === "OnDelete") return [];
+  if (!deployment || !newest) return [];
+  // After a switch to OnDelete, the deployment needs the record of the holds to choose which machines are surplus.
+  if (deployment.spec.strategy.type === "OnDelete" && !(isUnobserved(deployment) && supersededIn(owner).length > 0))
+    return [];
   const olds = sets.slice(0, -1);
   const setOf = new Map(olds.flatMap(({ set, staying }) => staying.filter(hasJoined).map((each) => [each, set])));
   if (setOf.size === 0) return [];
@@ -26,8 +30,10 @@ export const rollout: Reason = (owner, { now }) => {
   const isRenewing = (machine: Machine): boolean => renewing.some(({ predecessor }) => predecessor === machine);
   const order = firstToGo([...setOf.keys()], setOf.size, (machine) => (isRenewing(machine) ? MARKED : rank(machine)));
 
-  return order.flatMap((machine): Proposal[] => {
-    const [set, successor] = [setOf.get(machine), successors.get(nameOf(machine))];
+  return [...order, ...[...setOf.keys()].filter(isPaused)].flatMap((machine): Proposal[] => {
+    const set = setOf.get(machine);
+    // The replacement of a machine that was lost while in line has that one's successor.
+    const successor = successors.get(nameOf(machine)) ?? successors.get(predecessorNameOf(machine) ?? "");
     if (!set) return [];
     return [
       {
@@ -36,7 +42,7 @@ export const rollout: Reason = (owner, { now }) => {
         machine,
         action: { is: "Roll", set },
         successor: successor && { name: nameOf(successor), machine: successor },
-        blocker: owner.closed ?? (isPaused(set) ? PAUSED : moving.includes(set) ? undefined : ON_HOLD),
+        blocker: owner.closed ?? (isPaused(set) ? PAUSED : moving.includes(set) ? undefined : NOT_MOVING),
       },
     ];
   });

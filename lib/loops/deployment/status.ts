@@ -18,7 +18,7 @@ import { imageOf, OVERDUE, oldestFirst, ROLLED_OUT } from "../../model/deploymen
 import { currentRevision } from "../../model/deployment/sets.ts";
 import { footprintOf } from "../../model/deployment/tally.ts";
 import { availabilityOf, countsOf, withBlocker, withCauses } from "../../model/fleet-status.ts";
-import { blockerAmong } from "../../model/machine/disruption.ts";
+import { awaitsTaint, blockerAmong } from "../../model/machine/disruption.ts";
 import { availableAt } from "../../model/machine/facts.ts";
 import { controllerOf, isDeleting, isOwnedBy, nextOf, timeOf } from "../../model/objects.ts";
 import { limitsOf } from "../../model/policy.ts";
@@ -58,14 +58,12 @@ export function statusOf(view: DeploymentView, plan: DeploymentPlan): { status: 
   const isComplete = isFilled && oldLeft === 0 && plan.isRolling && !plan.creation;
   const progress = progressOf(view, plan, numbers, { isComplete, hasOld: oldLeft > 0 });
   const upgrade = rolloutFindings(deployment.status.upgrade);
-  // Lack of capacity is nobody's to fix, nor is a budget or a hold, so they never stall a rollout, however overdue.
+  // Lack of capacity is nobody's to fix, so it never stalls a rollout, however overdue.
   const stalled =
     plan.problem ??
     upgrade.stalled ??
     ofSets("Stalled") ??
-    (progress.finding?.reason === OVERDUE && !launching && !isBlockedOnPurpose(machines)
-      ? progress.finding
-      : undefined);
+    (progress.finding?.reason === OVERDUE && !launching ? progress.finding : undefined);
 
   const availability = availabilityOf(machines, counts.availableReplicas, spec.replicas);
   const summary = plan.held ? `${availability}; ${plan.held.message}` : withBlocker(availability, machines);
@@ -114,8 +112,6 @@ export function statusOf(view: DeploymentView, plan: DeploymentPlan): { status: 
   };
 }
 
-const isBlockedOnPurpose = (machines: Machine[]): boolean => /Budget|Hold/.test(blockerAmong(machines)?.reason ?? "");
-
 /** All that a deployment which is paused by annotation still does: it says what is true of its machines. */
 export function pausedStatusOf(
   deployment: MachineDeployment,
@@ -147,7 +143,6 @@ export function pausedStatusOf(
     ...counts,
     updatedReplicas,
     unavailableReplicas,
-    progressedAt: undefined,
     conditions: [...fresh, ...others],
   };
 }
@@ -163,14 +158,19 @@ function progressOf(
 ): { finding?: Finding; progressedAt?: string; deadline?: number } {
   const { spec } = plan;
   const before = deployment.status;
-  if (plan.held) return { finding: finding("Progressing", false, plan.held.reason, plan.held.message) };
+  const last = conditionOf(deployment, "Progressing");
+  if (plan.held) {
+    const { reason, message } = plan.held;
+    return { finding: finding("Progressing", false, reason, message), progressedAt: before.progressedAt };
+  }
   if (!plan.isRolling) {
-    const last = conditionOf(deployment, "Progressing");
     return { finding: last && { ...last, holds: last.status === "True" }, progressedAt: before.progressedAt };
   }
 
   const isNew = numbers.revision !== before.revision;
   if (isComplete || !(isNew || hasOld || before.progressedAt)) {
+    const tainting = withBlocker("a new NoExecute taint has yet to reach every Node", machines);
+    if (machines.some(awaitsTaint)) return { finding: finding("Progressing", true, "RollingOut", tainting) };
     return { finding: finding("Progressing", true, ROLLED_OUT, `revision ${numbers.revision} is rolled out`) };
   }
   const counts = `${numbers.updatedReplicas} of ${spec.replicas} machines are updated, and ${numbers.availableReplicas} are available`;
@@ -182,9 +182,14 @@ function progressOf(
     numbers.updatedReplicas > before.updatedReplicas ||
     numbers.availableReplicas > before.availableReplicas ||
     numbers.replicas - numbers.updatedReplicas < before.replicas - before.updatedReplicas;
-  const progressedAt = isNew || hasMoved ? iso(now) : (before.progressedAt ?? iso(now));
+  // A pause, a window, a budget and a hold are the user's own waits, and the deadline starts again after them.
+  const blocker = blockerAmong(machines);
+  const wait = blocker && /Budget|Hold/.test(blocker.reason) ? blocker.reason : undefined;
+  const hasResumed = last && !["RollingOut", OVERDUE].includes(last.reason) && !wait;
+  const progressedAt = isNew || hasMoved || hasResumed ? iso(now) : (before.progressedAt ?? iso(now));
   const deadline = timeOf(progressedAt) + spec.progressDeadlineSeconds * 1000;
   if (now < deadline) return { finding: finding("Progressing", true, "RollingOut", message), progressedAt, deadline };
+  if (wait) return { finding: finding("Progressing", true, wait, message), progressedAt };
   return {
     finding: finding(
       "Progressing",

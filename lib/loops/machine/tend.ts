@@ -1,7 +1,7 @@
 import { soon, toDisruption } from "../../actions/wakes.ts";
 import type { Machine } from "../../api/machine.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
-import { disruptionOf, evictingTaintsOf, grantOf } from "../../model/machine/disruption.ts";
+import { disruptionOf, evictingTaintsOf, grantOf, hasJustJoined } from "../../model/machine/disruption.ts";
 import { taintId } from "../../model/usable.ts";
 import type { Step } from "../../runtime/step.ts";
 import { nodePatchFor } from "./node-template.ts";
@@ -21,7 +21,7 @@ export async function tend(step: Step, machine: Machine, read: Node, replicas: n
     const patch = nodePatchFor(machine, node, false, isDrained);
     return patch ? step.workload.patch(Nodes, node, patch) : node;
   };
-  const node = await follow(read, false);
+  const node = await follow(read, hasJustJoined(machine, read, step.now()));
   const withheld = evictingTaintsOf(machine, node);
   if (withheld.length > 0 && !disruptionOf(machine)) step.wake(soon(toDisruption, replicas));
   if (!isDueForTaints(machine, node)) return undefined;

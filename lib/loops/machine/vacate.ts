@@ -1,5 +1,4 @@
 import { drainOnce, volumesToDetach } from "../../actions/drain.ts";
-import { WAITING_FOR_HOLD } from "../../actions/drain-wait.ts";
 import { readHeartbeat } from "../../actions/heartbeat.ts";
 import { toStandby } from "../../actions/wakes.ts";
 import { millisOf } from "../../api/duration.ts";
@@ -8,6 +7,7 @@ import { ANNOTATION } from "../../api/names.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
 import { conditionOf } from "../../model/conditions.ts";
 import { departureOf } from "../../model/machine/departure.ts";
+import { WAITING_FOR_HOLD } from "../../model/machine/disruption.ts";
 import { isWarned, setNameOf } from "../../model/machine/facts.ts";
 import { isNodeReady, nodeCondition } from "../../model/nodes.ts";
 import { isDeleting, isFlagged, nextOf, timeOf } from "../../model/objects.ts";

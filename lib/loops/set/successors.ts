@@ -14,7 +14,7 @@ export function uselessSuccessors(view: SetView, own: Membership, scaledDown: Ma
   const unwanted = new Set(scaledDown);
 
   function isUseless(predecessor: Machine, successor: Machine): boolean {
-    if (isDoomed(successor)) return true;
+    if (isDoomed(successor) || (isPressing(successor, now) && !isPressing(predecessor, now))) return true;
     if (isHalted(view) && reasonOf(successor) !== "Advised") return false;
     if (isBound(successor)) return isUnhealthy(successor) && !isUnhealthy(predecessor);
     const foundNoSpot = reasonOf(successor) === "ReturnToSpot" && timeOf(launch?.noSpotAt) >= createdAt(successor);

@@ -1,5 +1,4 @@
 import { drainOnce } from "../../actions/drain.ts";
-import { WAITING_FOR_HOLD } from "../../actions/drain-wait.ts";
 import { millisOf } from "../../api/duration.ts";
 import { Machines } from "../../api/machine.ts";
 import { ANNOTATION, TAINT } from "../../api/names.ts";
@@ -7,6 +6,7 @@ import type { UpgradeStatus } from "../../api/upgrade-status.ts";
 import { KubeError } from "../../kube/errors.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
 import type { Patch } from "../../kube/manifest.ts";
+import { WAITING_FOR_HOLD } from "../../model/machine/disruption.ts";
 import { nameOf, timeOf } from "../../model/objects.ts";
 import { isBusy, isCordonedForUpgrade, isTaintedForUpgrade } from "../../model/upgrade/facts.ts";
 import { iso } from "../../primitives/clock.ts";

@@ -2,6 +2,7 @@ import type { Machine } from "../../api/machine.ts";
 import { isBeingRolled, predecessorOf } from "../machine/disruption.ts";
 import { zoneOf } from "../machine/facts.ts";
 import { nameOf } from "../objects.ts";
+import { predecessorNameOf } from "../set/members.ts";
 import { awaitedBy } from "../set/predecessors.ts";
 import type { Tally } from "./tally.ts";
 import { stayingIn, wantedIn } from "./tally.ts";
@@ -31,7 +32,9 @@ export function predecessorsFor(current: Tally, olds: Tally[], replicas: number)
   const succeeded = new Set(own.members.map(predecessorOf));
   const all = [
     ...awaitedBy(set, own.members).filter(({ name }) => !kept.has(name)),
-    ...inLine.map((machine) => ({ name: nameOf(machine), zone: zoneOf(machine) })),
+    ...inLine
+      .filter((machine) => !succeeded.has(predecessorNameOf(machine) ?? ""))
+      .map((machine) => ({ name: nameOf(machine), zone: zoneOf(machine) })),
   ];
   const waiting = [...new Map(all.map((each) => [each.name, each])).values()].filter(
     ({ name }) => !succeeded.has(name),

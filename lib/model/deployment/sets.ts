@@ -4,6 +4,8 @@ import type { MachineSet } from "../../api/machine-set.ts";
 import { ANNOTATION, FINALIZER, LABEL } from "../../api/names.ts";
 import type { Manifest } from "../../kube/manifest.ts";
 import { type JsonObject, mergePatchBetween } from "../../kube/merge-patch.ts";
+import { some } from "../../primitives/lists.ts";
+import { hasJoined, isMarked } from "../machine/facts.ts";
 import { annotationOf, nameOf, referenceTo } from "../objects.ts";
 import type { SetOwner } from "../set/owner.ts";
 import { isPool } from "../set/owner.ts";
@@ -13,6 +15,7 @@ import type { DeploymentPlan, DeploymentView } from "./plan.ts";
 import { predecessorsFor } from "./predecessors.ts";
 import { revisionOf, templateHashOf } from "./revisions.ts";
 import type { Tally } from "./tally.ts";
+import { shedIn } from "./tally.ts";
 
 /** An inline class becomes a MachineClass that its owner owns, so that it is checked and resolved as any other. */
 export function classRefOf(owner: SetOwner): NonNullable<TemplateSpec["classRef"]> {
@@ -84,6 +87,7 @@ export function setPatchesFor(view: DeploymentView, plan: DeploymentPlan): SetPa
         // A set and its deployment may reach for the same surge at once. With this write, the later one conflicts.
         [ANNOTATION.superseded]: isOld && isRolled ? "true" : undefined,
         [ANNOTATION.replacing]: isCurrent && isRolled ? predecessorsFor(tally, olds, plan.spec.replicas) : undefined,
+        [ANNOTATION.unjoined]: isRolled && !isCurrent ? unjoinedIn(tally) : undefined,
         [ANNOTATION.rolledBackFrom]: recordFor(set, plan.pin),
       };
       const spec = {
@@ -98,6 +102,14 @@ export function setPatchesFor(view: DeploymentView, plan: DeploymentPlan): SetPa
       return patch ? [{ set, patch, growth: want - set.spec.replicas }] : [];
     })
     .sort((a, b) => a.growth - b.growth);
+}
+
+/** An annotation has a limit, and more would be gone before they could join. */
+const MAX_UNJOINED = 500;
+
+function unjoinedIn(tally: Tally): string | undefined {
+  const names = shedIn(tally).flatMap((machine) => (hasJoined(machine) || isMarked(machine) ? [] : nameOf(machine)));
+  return some(names.slice(0, MAX_UNJOINED))?.join();
 }
 
 /** An old set follows only the timeouts: labels and taints of the new template may describe the new machines. */

@@ -1,13 +1,24 @@
 import type { Machine } from "../../api/machine.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import { sum } from "../../primitives/lists.ts";
+import { hasHoldOnRecord } from "../machine/disruption.ts";
 import { hasJoined } from "../machine/facts.ts";
 import { isDeleting, isFlagged, nameOf } from "../objects.ts";
 import type { Membership } from "../set/members.ts";
 import { replacedIn } from "../set/members.ts";
 import { MARKED } from "../set/scale-down.ts";
 import { placesFor } from "./predecessors.ts";
-import { availableIn, drainingIn, footprintOf, isShed, nextToGo, shedCount, type Tally, wantedIn } from "./tally.ts";
+import {
+  availableIn,
+  drainingIn,
+  footprintOf,
+  isShed,
+  nextToGo,
+  shedCount,
+  stayingIn,
+  type Tally,
+  wantedIn,
+} from "./tally.ts";
 
 // Each strategy adjusts the `want` of the tallies that it is given. Old sets come oldest first.
 
@@ -34,6 +45,11 @@ export function rollingUpdate(fleet: Fleet): void {
     current.want = replicas;
     return;
   }
+
+  // A scale-down takes old machines, but new ones rather than those that are held.
+  const unheld = wantedIn(olds) - olds.flatMap(stayingIn).filter(hasHoldOnRecord).length;
+  const excess = Math.min(fleet.scaledDownBy - (before - current.want), wantedIn([...olds, current]) - replicas);
+  current.want -= Math.min(current.want, Math.max(0, excess - unheld));
 
   // Until one new machine is available, the old ones are all there is. Without a surge there is no other way to try.
   const isProven = surge === 0 || availableIn(current) > 0;

@@ -5,7 +5,7 @@ import { isAvailable, isBound, isDoomed, isPressing } from "../machine/facts.ts"
 import type { Membership } from "../set/members.ts";
 import { membershipOf } from "../set/members.ts";
 import type { Rank } from "../set/scale-down.ts";
-import { firstToGo, rankIn } from "../set/scale-down.ts";
+import { firstToGo, rankIn, replicasOf } from "../set/scale-down.ts";
 /**
  * A set as a deployment's arithmetic sees it. `want` starts as its `spec.replicas`, and is what the plan changes. The
  * set will shed its members in the order of `queue`, so the effect of a lower `want` is known before it is written.
@@ -31,7 +31,7 @@ export function tallyOf(set: MachineSet | undefined, machines: Machine[], minRea
   const rankOf = rankIn(own.successors, set?.spec.minReadySeconds ?? 0, now);
   return {
     set,
-    want: set?.spec.replicas ?? 0,
+    want: set ? replicasOf(set, own.members) : 0,
     own,
     queue: firstToGo(own.members, own.members.length, rankOf),
     // One that cannot be launched must not hold up the rollout, and a pressing one is outside the surge anyway.
@@ -49,12 +49,13 @@ export function nextToGo(tally: Tally): Machine | "Vacancy" | undefined {
   return tally.want > 0 ? tally.queue[shedCount(tally)] : undefined;
 }
 
-export const isShed = (tally: Tally, machine: Machine): boolean =>
-  tally.queue.slice(0, shedCount(tally)).includes(machine);
+export const shedIn = (tally: Tally): Machine[] => tally.queue.slice(0, shedCount(tally));
+
+export const isShed = (tally: Tally, machine: Machine): boolean => shedIn(tally).includes(machine);
 
 /** The members that will still be there once the set has shrunk to `want`. */
 export function stayingIn(tally: Tally): Machine[] {
-  const shed = new Set(tally.queue.slice(0, shedCount(tally)));
+  const shed = new Set(shedIn(tally));
   return tally.own.members.filter((machine) => !shed.has(machine));
 }
 

@@ -7,7 +7,8 @@ import { jsonAnnotation } from "../../kube/annotations.ts";
 import type { Node } from "../../kube/kinds.ts";
 import type { Explanation } from "../conditions.ts";
 import { holding } from "../conditions.ts";
-import { annotationOf, isDeleting, nameOf } from "../objects.ts";
+import { isNodeReady, nodeCondition } from "../nodes.ts";
+import { annotationOf, isDeleting, nameOf, timeOf } from "../objects.ts";
 import { taintId } from "../usable.ts";
 import { hasJoined, isOriginal } from "./facts.ts";
 /** The planned disruption that is on record for it. */
@@ -26,9 +27,18 @@ export function grantOf(machine: Machine): Disruption | undefined {
 export const predecessorOf = (machine: Machine): string | undefined =>
   annotationOf(machine, ANNOTATION.succeeds) ?? annotationOf(machine, ANNOTATION.replaces);
 
+const isJoining = (machine: Machine): boolean => !hasJoined(machine) && isOriginal(machine);
+
+/** For so long after a Node turns Ready, no pod has got further than starting. */
+const JUST_READY_MS = 10_000;
+
+/** Its Node is too new for a taint to cost anything. */
+export const hasJustJoined = (machine: Machine, node: Node, now: number): boolean =>
+  isJoining(machine) && now < timeOf(nodeCondition(node, "Ready")?.lastTransitionTime) + JUST_READY_MS;
+
 /** The taints of its template that its Node lacks, and that would evict pods past every budget. They wait for a grant. */
 export function evictingTaintsOf(machine: Machine, node: Node): Taint[] {
-  if (!hasJoined(machine) && isOriginal(machine)) return [];
+  if (isJoining(machine) && !isNodeReady(node)) return [];
   const { taints = [], startupTaints = [] } = machine.spec.nodeTemplate ?? {};
   const isOnNode = (taint: Taint): boolean =>
     node.spec.taints?.some((each) => taintId(each) === taintId(taint) && (each.value ?? "") === (taint.value ?? "")) ??
@@ -37,16 +47,33 @@ export function evictingTaintsOf(machine: Machine, node: Node): Taint[] {
   return taints.filter((taint) => taint.effect === "NoExecute" && !isStartup(taint) && !isOnNode(taint));
 }
 
+/** A new NoExecute taint is on record for it. */
+export function awaitsTaint(machine: Machine): boolean {
+  const recorded = disruptionOf(machine);
+  return recorded?.reason === "Rollout" && recorded.inPlace === true && !isDeleting(machine);
+}
+
 /** A rollout has begun to replace it. */
 export function isBeingRolled(machine: Machine): boolean {
   const recorded = disruptionOf(machine);
   return recorded?.reason === "Rollout" && !recorded.inPlace && recorded.stage !== "Pending";
 }
 
-/** It was cordoned to wait for a pod. So that the others carry on, it is not held against its owner's surge. */
+/** The blocker of a machine that a person has annotated, or whose Node. */
+export const ON_HOLD = "OnHold";
+/** The blocker of a machine that has a do-not-disrupt pod. */
+export const WAITING_FOR_HOLD = "WaitingForHold";
+
+/** A planned disruption has found a hold on it, or on one of its pods. */
+export function hasHoldOnRecord(machine: Machine): boolean {
+  const { stage, blocker } = disruptionOf(machine) ?? {};
+  return stage === "Held" || blocker?.reason === ON_HOLD || blocker?.reason === WAITING_FOR_HOLD;
+}
+
+/** It is in line, and waits for a hold. So that the others carry on, it is not held against its owner's surge. */
 export function isBesideSurge(machine: Machine): boolean {
-  const recorded = disruptionOf(machine);
-  return recorded?.heldSince !== undefined && !recorded.inPlace;
+  const { stage, blocker, heldSince, inPlace } = disruptionOf(machine) ?? {};
+  return !inPlace && (heldSince !== undefined || (stage === "Waiting" && blocker?.reason === ON_HOLD));
 }
 
 /** The waits of a drain that may last for hours. */

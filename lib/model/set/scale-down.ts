@@ -1,6 +1,8 @@
 import type { Machine } from "../../api/machine.ts";
 import type { MachineSet } from "../../api/machine-set.ts";
+import { ANNOTATION } from "../../api/names.ts";
 import { groupBy } from "../../primitives/lists.ts";
+import { hasHoldOnRecord } from "../machine/disruption.ts";
 import {
   hasFailedToJoin,
   hasJoined,
@@ -12,7 +14,7 @@ import {
   launchedAt,
   zoneOf,
 } from "../machine/facts.ts";
-import { createdAt, isPaused, nameOf } from "../objects.ts";
+import { annotationOf, createdAt, isPaused, nameOf } from "../objects.ts";
 import type { Membership } from "./members.ts";
 /** By a Machine's name, what its pods would lose with it. One that is absent may have any pods. */
 export type Losses = ReadonlyMap<string, number>;
@@ -33,16 +35,26 @@ export function rankIn(successors: Membership["successors"], minReadySeconds: nu
       !isBound(machine),
       !hasJoined(machine),
       !isReady(machine),
-      !isAvailable(machine, minReadySeconds, now),
-      isAdvised(machine),
+      !isAvailable(machine, minReadySeconds, now) && !hasHoldOnRecord(machine),
+      isAdvised(machine) && !hasHoldOnRecord(machine),
+      !hasHoldOnRecord(machine),
       true,
     ].indexOf(true);
+}
+
+/** Its `replicas`. A deployment that lowers them to drop machines which have not joined takes none that has since. */
+export function replicasOf(set: MachineSet, members: Machine[]): number {
+  const dropped = annotationOf(set, ANNOTATION.unjoined)?.split(",");
+  return (
+    set.spec.replicas +
+    (dropped ? members.filter((each) => dropped.includes(nameOf(each)) && hasJoined(each)).length : 0)
+  );
 }
 
 /** The members that stay at `spec.replicas`, and those that a scale-down to it removes. */
 export function atSize(set: MachineSet, { members, successors }: Membership, now: number, losses?: Losses) {
   const rank = rankIn(successors, set.spec.minReadySeconds, now);
-  const surplus = firstToGo(members, members.length - set.spec.replicas, rank, losses);
+  const surplus = firstToGo(members, members.length - replicasOf(set, members), rank, losses);
   const going = new Set(surplus);
   return { surplus, staying: members.filter((machine) => !going.has(machine)) };
 }

@@ -33,7 +33,7 @@ interface Member {
   /** Under which of the deployment's specs that may have been decided. */
   takenUnder?: Spec[];
   isRepaired?: boolean;
-  /** Until when it had been cordoned for a hold, in a replacement. */
+  /** Until when its replacement had waited for a hold. */
   heldUntil?: number;
   /** A late twin made it, under a name that had come and gone. Nothing can guard a create, so its launch is what counts. */
   isEcho?: boolean;
@@ -178,7 +178,7 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     fleet.members.set(uid, Object.assign(member, { machine, isGone }));
     examine(member);
     const record = annotations?.[ANNOTATION.disruption] ?? "";
-    if (record.includes('"heldSince"') && !record.includes('"inPlace"')) member.heldUntil = FOREVER;
+    if (/"heldSince"|"Waiting".*"OnHold"/.test(record) && !record.includes('"inPlace"')) member.heldUntil = FOREVER;
     else if (member.heldUntil === FOREVER) member.heldUntil = now();
 
     if (!before && REPAIRS.includes(annotations?.[ANNOTATION.replaceReason] ?? "")) {

@@ -39,6 +39,12 @@ export function app(name, replicas, podSpec = {}) {
   };
 }
 
+/** Two copies of its pods are not safe, so a drain can only evict them. */
+export const withoutSurge = (deployment) => ({
+  ...deployment,
+  spec: { ...deployment.spec, strategy: { type: "Recreate" } },
+});
+
 export function budget(name, minAvailable) {
   return {
     apiVersion: "policy/v1",

@@ -22,7 +22,8 @@ export function checkTaints({ aws, cluster, now, staleMs, violate }: Observer): 
       const { name, creationTimestamp, deletionTimestamp } = pod.metadata;
       const runsThere =
         pod.spec.nodeName === node.metadata.name && pod.status.phase === "Running" && !deletionTimestamp;
-      if (!runsThere || staysPut(pod) || Date.parse(creationTimestamp) > now() - staleMs) continue;
+      if (!runsThere || staysPut(pod) || Date.parse(pod.status.startTime ?? creationTimestamp) > now() - staleMs)
+        continue;
       const taint = added.find((each) => !tolerationOf(pod.spec, each));
       if (taint) violate("disruption", `${node.metadata.name} got ${taint.key}:NoExecute under the pod ${name}`);
     }
