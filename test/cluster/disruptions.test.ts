@@ -50,8 +50,11 @@ describe.skipIf(!tools)("a rollout under the real scheduler and controllers", ()
     await cluster.patch("machineclass", "rolled", { spec: { providerSpec: { image: sandbox.announced.images[1] } } });
 
     await eventually(() => {
-      const left = history.states().at(-1).nodes.map(nameOf).filter(isOld);
-      expect(left.filter((node) => node !== held.spec.nodeName)).toEqual([]);
+      const left = history
+        .states()
+        .at(-1)
+        .nodes.filter((node) => isOld(nameOf(node)));
+      expect(left.map((node) => [nameOf(node), node.spec.unschedulable])).toEqual([[held.spec.nodeName, true]]);
     });
     const succeed = ["--subresource=status", "-p", JSON.stringify({ status: { phase: "Succeeded" } })];
     await cluster.kubectl(["patch", "pod", nameOf(held), "-n", "default", ...succeed]);

@@ -1,10 +1,9 @@
 import type { Machine } from "../../api/machine.ts";
-import { predecessorOf } from "../../model/machine/disruption.ts";
 import { hasJoined } from "../../model/machine/facts.ts";
 import { isPaused, nameOf } from "../../model/objects.ts";
-import { predecessorNameOf } from "../../model/set/members.ts";
+import { successorsAmong } from "../../model/set/predecessors.ts";
 import { firstToGo, MARKED, rankIn } from "../../model/set/scale-down.ts";
-import { isUnobserved, PAUSED, supersededIn } from "../owners.ts";
+import { PAUSED, supersededIn } from "../owners.ts";
 import type { Proposal, Reason } from "../proposal.ts";
 import { awaitingMachines } from "../proposal.ts";
 
@@ -15,15 +14,13 @@ export const rollout: Reason = (owner, { now }) => {
   const { deployment, sets, minReadySeconds } = owner;
   const newest = sets.at(-1);
   if (!deployment || !newest) return [];
-  // After a switch to OnDelete, the deployment needs the record of the holds to choose which machines are surplus.
-  if (deployment.spec.strategy.type === "OnDelete" && !(isUnobserved(deployment) && supersededIn(owner).length > 0))
-    return [];
+  const isManual = deployment.spec.strategy.type === "OnDelete";
   const olds = sets.slice(0, -1);
   const setOf = new Map(olds.flatMap(({ set, staying }) => staying.filter(hasJoined).map((each) => [each, set])));
   if (setOf.size === 0) return [];
 
-  const moving = supersededIn(owner).map(({ set }) => set);
-  const successors = new Map(newest.own.members.map((machine) => [predecessorOf(machine), machine]));
+  const moving = (isManual ? olds : supersededIn(owner)).map(({ set }) => set);
+  const successorOf = successorsAmong(newest.own.members);
   // One that has a successor of its own template holds the surge that the rollout needs.
   const renewing = olds.flatMap(({ own }) => own.successors);
   const rank = rankIn(renewing, minReadySeconds, now);
@@ -32,9 +29,9 @@ export const rollout: Reason = (owner, { now }) => {
 
   return [...order, ...[...setOf.keys()].filter(isPaused)].flatMap((machine): Proposal[] => {
     const set = setOf.get(machine);
-    // The replacement of a machine that was lost while in line has that one's successor.
-    const successor = successors.get(nameOf(machine)) ?? successors.get(predecessorNameOf(machine) ?? "");
-    if (!set) return [];
+    const successor = successorOf(machine);
+    // After a switch to OnDelete, a machine whose successor has joined is one too many, and still leaves by this door.
+    if (!set || (isManual && !(successor && hasJoined(successor)))) return [];
     return [
       {
         reason: "Rollout",

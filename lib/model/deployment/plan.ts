@@ -8,12 +8,13 @@ import { scaleDownHold } from "../autoscaler.ts";
 import type { ClassState } from "../class/snapshot.ts";
 import type { Explanation } from "../conditions.ts";
 import { unknownProvider } from "../fleet-status.ts";
-import { disruptionOf, isBeingRolled, isBesideSurge } from "../machine/disruption.ts";
+import { isBesideSurge } from "../machine/disruption.ts";
 import { hasJoined } from "../machine/facts.ts";
 import { controllerOf, isDeleting, isOwnedBy, nameOf } from "../objects.ts";
 import { limitsOf, maintenanceAt } from "../policy.ts";
 import { replicasOf } from "../set/scale-down.ts";
 import { type Pin, pinOf } from "./pin.ts";
+import { pairsIn } from "./predecessors.ts";
 import { matchingSet, newSetName, oldestFirst, templateHashOf } from "./revisions.ts";
 import {
   followDeletions,
@@ -113,18 +114,14 @@ export function planDeployment(view: DeploymentView): DeploymentPlan {
   const limits = limitsOf({ ...deployment, spec });
   // A surge of 0 is often chosen for a quota, so not even a hold goes beyond it.
   const waiting = limits.surge > 0 ? sum(existing, ({ own }) => own.members.filter(isBesideSurge).length) : 0;
-  // A successor that has come stays, though the hold that took it beyond the surge is lifted during a pause.
-  const pairs = existing
-    .flatMap(({ own }) => own.members)
-    .filter((each) => isBeingRolled(each) && disruptionOf(each)?.successors);
-  const spare = limits.surge > 0 ? Math.max(limits.surge + waiting, pairs.length) : 0;
+  // Such a pair ends with a grant, whatever becomes of the strategy or of the hold that took it beyond the surge.
+  const spare = Math.max(spec.strategy.type === "RollingUpdate" ? limits.surge + waiting : 0, pairsIn(existing));
   const scaledDownBy = Math.max(0, scaledTo - replicas);
   // The marked go first and alone: a set that shrank for one must not grow again before it has acted.
   if (scalingDown.length > 0) shedMarked(existing, scalingDown);
   else if (isRolling)
     STRATEGIES[spec.strategy.type]({ olds, current, replicas, ...limits, held: waiting, scaledDownBy });
-  else if (spec.strategy.type !== "Recreate" || !isEmptying(existing))
-    scaleOnly(existing, replicas, spec.strategy.type === "RollingUpdate" ? spare : 0);
+  else if (spec.strategy.type !== "Recreate" || !isEmptying(existing)) scaleOnly(existing, replicas, spare);
 
   const total = sum(view.allSets ?? [], (set) => (isOwnedBy(set, deployment) ? 0 : set.spec.replicas)) + spec.replicas;
   const isTooMany = total > MAX_REPLICAS && spec.replicas > before;

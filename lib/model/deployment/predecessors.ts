@@ -1,9 +1,8 @@
 import type { Machine } from "../../api/machine.ts";
 import { isBeingRolled, predecessorOf } from "../machine/disruption.ts";
-import { zoneOf } from "../machine/facts.ts";
+import { hasJoined, zoneOf } from "../machine/facts.ts";
 import { nameOf } from "../objects.ts";
-import { predecessorNameOf } from "../set/members.ts";
-import { awaitedBy } from "../set/predecessors.ts";
+import { awaitedBy, successorsAmong } from "../set/predecessors.ts";
 import type { Tally } from "./tally.ts";
 import { stayingIn, wantedIn } from "./tally.ts";
 
@@ -15,6 +14,15 @@ export const inLineOf = (olds: Tally[]): Machine[] => olds.flatMap(stayingIn).fi
 
 /** How many machines the current set may have: the places of the old ones that are in line or gone. */
 export const placesFor = (olds: Tally[], replicas: number): number => replicas - wantedIn(olds) + inLineOf(olds).length;
+
+/** How many old machines have a successor that has joined, and wait only for their grant. The newest set is last. */
+export function pairsIn(tallies: Tally[]): number {
+  const successorOf = successorsAmong(tallies.at(-1)?.own.members.filter(hasJoined) ?? []);
+  return tallies
+    .slice(0, -1)
+    .flatMap(stayingIn)
+    .filter((each) => hasJoined(each) && successorOf(each)).length;
+}
 
 /** The current set's annotation that lists whose places it fills next. */
 export function predecessorsFor(current: Tally, olds: Tally[], replicas: number): string | undefined {
@@ -30,10 +38,11 @@ export function predecessorsFor(current: Tally, olds: Tally[], replicas: number)
       .map(nameOf),
   );
   const succeeded = new Set(own.members.map(predecessorOf));
+  const successorOf = successorsAmong(own.members);
   const all = [
     ...awaitedBy(set, own.members).filter(({ name }) => !kept.has(name)),
     ...inLine
-      .filter((machine) => !succeeded.has(predecessorNameOf(machine) ?? ""))
+      .filter((machine) => !successorOf(machine))
       .map((machine) => ({ name: nameOf(machine), zone: zoneOf(machine) })),
   ];
   const waiting = [...new Map(all.map((each) => [each.name, each])).values()].filter(

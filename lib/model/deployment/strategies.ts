@@ -7,7 +7,7 @@ import { isDeleting, isFlagged, nameOf } from "../objects.ts";
 import type { Membership } from "../set/members.ts";
 import { replacedIn } from "../set/members.ts";
 import { MARKED } from "../set/scale-down.ts";
-import { placesFor } from "./predecessors.ts";
+import { pairsIn, placesFor } from "./predecessors.ts";
 import {
   availableIn,
   drainingIn,
@@ -130,8 +130,9 @@ export function onDelete({ olds, current, replicas }: Fleet): void {
     const going = [...own.lost, ...own.leaving.filter((machine) => !isDeleting(machine))];
     old.want = Math.min(old.want, own.size + unreplaced(own, going));
   }
-  trimTo(replicas, [...olds, current]);
-  current.want = Math.max(current.want, replicas - wantedIn(olds));
+  const total = replicas && replicas + pairsIn([...olds, current]);
+  trimTo(total, [...olds, current]);
+  current.want = Math.max(current.want, total - wantedIn(olds));
 }
 
 /** Follows `replicas` and moves no rollout on. Growth goes to the newest set that is known to work. */

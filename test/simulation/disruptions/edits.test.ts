@@ -21,7 +21,7 @@ describe("a NoExecute taint that is added to a template", () => {
     const tolerant = await job(first("workers")[0], {}, { tolerations: [{ key: DEDICATED.key, operator: "Exists" }] });
     edit("workers", withTaints(DEDICATED));
     await sim.until(() => tainted(cluster).length === 3, "5m");
-    await sim.converge();
+    await sim.run("4m");
     expect([extremes.cordoned, fewest(), endOf(tolerant)]).toEqual([1, 10, undefined]);
     expect(new Set(cluster.podEnds.map(({ how }) => how))).toEqual(new Set(["evicted"]));
     expect([namesOf(cluster.machines.list()), sim.leaks()]).toEqual([namesOf(first()), []]);
@@ -49,7 +49,28 @@ describe("a NoExecute taint that is added to a template", () => {
     await sim.run("10s");
     edit("workers", withTaints());
     await sim.run("70s");
-    expect([cluster.nodes.list().filter(isCordoned), cluster.podEnds, sim.leaks()]).toEqual([[], [], []]);
+    expect(cluster.nodes.list().filter(isCordoned)).toEqual([]);
+    await sim.run("3m");
+    expect([cluster.podEnds, sim.leaks()]).toEqual([[], []]);
+  });
+
+  test("while a machine boots waits for a grant, if pods have had the time to start there", async () => {
+    const { sim, cluster, edit, job } = await simulateFleets(
+      { workers: { replicas: 0 } },
+      { bootSeconds: 30, busy: false },
+    );
+    edit("workers", { replicas: 1 });
+    await sim.until(() => cluster.machines.list()[0]?.spec.providerID);
+    edit("workers", withTaints(DEDICATED));
+    await sim.run("5s");
+    const { name } = cluster.machines.list()[0].metadata;
+    cluster.machines.patch(name, { metadata: { annotations: { "drover.io/paused": "true" } } });
+    await sim.until(() => cluster.readyNodes().length === 1);
+    await job({ status: { nodeRef: cluster.readyNodes()[0].metadata } }, {});
+    await sim.run("15s");
+    cluster.machines.patch(name, { metadata: { annotations: { "drover.io/paused": null } } });
+    await sim.until(() => tainted(cluster).length === 1);
+    expect(cluster.podEnds.map(({ how }) => how)).toEqual(["evicted"]);
   });
 
   test("does not hold back the edit's labels and harmless taints, even under a pause", async () => {

@@ -58,7 +58,9 @@ describe("a held pod", () => {
     await gone();
     expect(endOf(name)).toMatchObject({ how: "evicted", hadGrace: true });
     expect((endOf(name).askedAt - cordonedAt) / 1000).toSatisfy((seconds) => seconds >= 238 && seconds < 270);
-    expect(cluster.events().filter(({ type, message }) => type === "Warning" && /hold/i.test(message))).not.toEqual([]);
+    expect(
+      cluster.events().filter(({ type, reason }) => type === "Warning" && reason === "HoldOverridden"),
+    ).not.toEqual([]);
   });
 
   test("on each of three machines stalls no other, and their timeouts run side by side", async () => {

@@ -8,6 +8,7 @@ export { DEDICATED, SURGELESS, withTaints } from "../../../sandbox/simulation/to
 
 export const HELD = { "drover.io/do-not-disrupt": "true" };
 export const isCordoned = (node) => node?.spec.unschedulable === true;
+const isJoining = (node) => node.spec.taints?.some(({ key }) => key === "drover.io/upgrading");
 export const zoneOf = ({ metadata }) => metadata.labels["topology.kubernetes.io/zone"];
 export const rolling = (maxSurge, maxUnavailable) => ({ strategy: { rollingUpdate: { maxSurge, maxUnavailable } } });
 export const withTemplate = (spec) => ({ template: { spec } });
@@ -43,7 +44,7 @@ export async function simulateFleets(deployments, { budgets, busy = true, ...opt
     if (machine && by === "drover" && isCordoned(object) && !isCordoned(previous)) cordons.push(machine);
     // A new Node that is upgraded as it joins has never been in service.
     const joined = cluster.machines.list().filter(({ status }) => status.joinedAt);
-    const cordoned = joined.map(cluster.nodeOf).filter(isCordoned);
+    const cordoned = joined.map(cluster.nodeOf).filter((node) => isCordoned(node) && !isJoining(node));
     extremes.cordoned = Math.max(extremes.cordoned, cordoned.length);
     extremes.zones = Math.max(extremes.zones, new Set(cordoned.map(zoneOf)).size);
     extremes.usable = Math.min(extremes.usable, usable().length);
@@ -72,6 +73,11 @@ export async function simulateFleets(deployments, { budgets, busy = true, ...opt
       }),
     upgrade: (name) => ask(cluster.deployments, name, "version=1.34.2"),
     setBudgets: (next) => cluster.apply(disruptionPolicy({ budgets: next })),
+    /** A machine that is next in line. */
+    inLine: () =>
+      cluster.machines
+        .list()
+        .find(({ metadata }) => metadata.annotations?.["drover.io/disruption"]?.includes('"stage":"Waiting"')),
     ready: (name) => conditionOf(cluster.deployments.get(name), "Ready"),
     /** Starts a job on the Machine's Node, and resolves to its name once it runs. */
     async job(machine, annotations = HELD, spec = {}) {

@@ -61,15 +61,7 @@ export function watchOwners({ cluster, now }: Observer): Owners {
     const unavailable = share(strategy.rollingUpdate.maxUnavailable, replicas, Math.floor);
     const recreates = strategy.type === "Recreate";
     const allows = Math.max(1, surge + unavailable, recreates ? replicas : 0);
-    // Only a rolling update keeps machines above replicas, so a switch from it is a scale-down.
-    note(write, {
-      replicas,
-      surge: strategy.type === "RollingUpdate" ? surge : 0,
-      allows,
-      recreates,
-      isPaused: paused,
-      windows: maintenanceWindows,
-    });
+    note(write, { replicas, surge, allows, recreates, isPaused: paused, windows: maintenanceWindows });
   });
   onWrite(cluster, "controlPlanes", (write) => {
     const { replicas, state } = write.object.spec;

@@ -1,0 +1,146 @@
+import { expect, test } from "vitest";
+import { alike, HELD, isCordoned, SURGELESS, simulateFleets, withTemplate, zoneOf } from "./support.ts";
+
+test.each(["drover.io/do-not-disrupt", "drover.io/paused"])(
+  "%s on the machine in line leaves no zone empty",
+  async (key) => {
+    const world = await simulateFleets({ workers: { replicas: 3 } }, { bootSeconds: 30 });
+    const { sim, cluster, roll, usable, annotate } = world;
+    roll();
+    await sim.until(() => cluster.instances().length === 4);
+    annotate(cluster.machines, world.inLine().metadata.name, { [key]: "true" });
+    await sim.run("8m");
+    expect(new Set(usable().map(zoneOf)).size).toBe(3);
+  },
+);
+
+test.each(["pod", "node"])("a rollout that waits for a held %s does not stop the others' advice", async (kind) => {
+  const world = await simulateFleets({ workers: { replicas: 3 } });
+  const { sim, cluster, roll, first, job, gone, annotate, stays } = world;
+  const [held, ...others] = first();
+  if (kind === "pod") await job(held);
+  else annotate(cluster.nodes, held.status.nodeRef.name, HELD);
+  roll();
+  await gone(others);
+  await sim.run("1m");
+  const fresh = cluster.machines.list().find((each) => each.metadata.name !== held.metadata.name);
+  sim.ec2.retire(cluster.instanceOf(fresh).id);
+  await sim.run("10m");
+  expect(stays(fresh)).toBe(false);
+});
+
+test("an aged machine that is annotated once it has a successor does not stop another's retirement", async () => {
+  const world = await simulateFleets({ workers: { replicas: 3 } }, { bootSeconds: 30 });
+  const { sim, cluster, edit, first, stays } = world;
+  await sim.run("2m");
+  edit("workers", { maxAge: "2m" });
+  await sim.until(() => cluster.instances().length === 4);
+  const other = first().find((each) => each.metadata.name !== world.inLine().metadata.name);
+  world.annotate(cluster.machines, world.inLine().metadata.name, HELD);
+  await sim.run("1m");
+  sim.ec2.retire(cluster.instanceOf(other).id);
+  await sim.run("10m");
+  expect(stays(other)).toBe(false);
+});
+
+test.each([
+  ["a scale-down during age", {}, ({ edit }) => edit("workers", { maxAge: "4m" }), { replicas: 2, maxAge: "4m" }],
+  ["a scale-down during a surge-less rollout", SURGELESS, ({ roll }) => roll(), { replicas: 2 }],
+  ["a switch to OnDelete", {}, ({ roll }) => roll(), { strategy: { type: "OnDelete", rollingUpdate: null } }],
+])("%s spares the held job while other Nodes are empty", async (_, spec, start, change) => {
+  const template = withTemplate({ failureDomain: "us-east-1a" });
+  const world = await simulateFleets({ workers: { replicas: 3, ...template, ...spec } }, { busy: false });
+  const { sim, cluster, first, job, edit, endOf } = world;
+  const name = await job(first()[0]);
+  start(world);
+  await sim.until(() => isCordoned(cluster.nodeOf(first()[0])));
+  await sim.run("30s");
+  edit("workers", change);
+  await sim.run("1m");
+  expect(endOf(name)).toBeUndefined();
+});
+
+test("pausing, and annotating a held Machine, deletes nothing", async () => {
+  const world = await simulateFleets({ workers: { replicas: 2 } }, { busy: false });
+  const { sim, cluster, first, job, edit, roll, annotate, stays } = world;
+  for (const each of first()) await job(each);
+  roll();
+  await sim.until(() => first().every((each) => isCordoned(cluster.nodeOf(each))));
+  edit("workers", { paused: true });
+  await sim.run("20s");
+  for (const each of first()) annotate(cluster.machines, each.metadata.name, HELD);
+  await sim.run("2m");
+  expect(first().map(stays)).toEqual([true, true]);
+});
+
+test.each([
+  ["a surge-less rollout", ({ roll }) => roll()],
+  ["an upgrade", ({ upgrade }) => upgrade("workers")],
+])("a job that lands on the machine in line for %s stalls no other", async (_, start) => {
+  const world = await simulateFleets({ workers: { replicas: 4, ...SURGELESS } });
+  const { sim, job, cordons } = world;
+  start(world);
+  await sim.until(() => cordons.length === 1 && world.inLine());
+  await job(world.inLine());
+  await sim.run("10m");
+  expect(cordons.length).toBe(4);
+});
+
+test("of four surge-less deployments, the one with a held job goes last", async () => {
+  const world = await simulateFleets(alike("abcd", SURGELESS));
+  const { sim, first, job, roll, stays, extremes } = world;
+  await job(first("a")[0]);
+  roll();
+  await sim.run("10m");
+  const early = first().filter(stays).length;
+  await sim.run("20m");
+  expect({ early, usable: extremes.usable }).toEqual({ early: 1, usable: 3 });
+});
+
+test("a scale-down in mid-rollout takes an empty Node, not the annotated one", async () => {
+  const world = await simulateFleets(
+    { workers: { replicas: 4, ...withTemplate({ failureDomain: "us-east-1a" }) } },
+    { busy: false },
+  );
+  const { sim, cluster, first, job, edit, roll, endOf } = world;
+  const name = await job(first()[0]);
+  cluster.nodes.patch(first()[0].status.nodeRef.name, { metadata: { annotations: HELD } });
+  roll();
+  await world.gone(first().slice(1));
+  await sim.run("30s");
+  edit("workers", { replicas: 3 });
+  await sim.run("1m");
+  expect(endOf(name)).toBeUndefined();
+});
+
+test("Recreate with a held Node does not take the others down for ever", async () => {
+  const world = await simulateFleets({ workers: { replicas: 3, strategy: { type: "Recreate" } } });
+  const { sim, cluster, first, roll, annotate, usable } = world;
+  annotate(cluster.nodes, first()[0].status.nodeRef.name, HELD);
+  roll();
+  await sim.run("10m");
+  expect(usable().length).toBe(3);
+});
+
+test("a rollout that waits for a paused Machine names it", async () => {
+  const world = await simulateFleets({ workers: { replicas: 2 } });
+  const { sim, cluster, first, roll, annotate, ready } = world;
+  annotate(cluster.machines, first()[0].metadata.name, { "drover.io/paused": "true" });
+  roll();
+  await sim.run("4m");
+  expect(ready("workers").message).toContain(first()[0].metadata.name);
+});
+
+test("a rollout's machine that is cordoned by hand and held by annotation stalls no other", async () => {
+  const world = await simulateFleets(
+    { workers: { replicas: 3, ...withTemplate({ drainTimeout: "1m" }) } },
+    { sweepSeconds: 100 },
+  );
+  const { sim, cluster, first, roll, stays } = world;
+  const [kept, ...others] = first();
+  cluster.nodes.patch(kept.status.nodeRef.name, { metadata: { annotations: HELD }, spec: { unschedulable: true } });
+  await sim.run("5s");
+  roll();
+  await sim.run("40m");
+  expect(others.map(stays)).toEqual([false, false]);
+});
