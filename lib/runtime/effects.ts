@@ -29,7 +29,7 @@ export function messagesFor(
   const messages = new Map<string, Outgoing>();
   const pace = createPacer();
   for (const wake of wakes) {
-    const { slotMs, at, ...target } = pace(wake, now);
+    const { slotMs, at, isDamped: _, ...target } = pace(wake, now);
     if (!loopFor(target, cluster, loops)) continue;
     const key = { ...target, cluster: cluster.name };
     const group = groupOf(key);

@@ -55,4 +55,6 @@ export interface Wake extends Target {
   at?: number;
   /** One of possibly thousands, none of them urgent: past a burst, it waits its turn. */
   isPaced?: boolean;
+  /** One of possibly thousands for the same key: the first few of a second are urgent, and the rest share a slot. */
+  isDamped?: boolean;
 }

@@ -8,6 +8,12 @@ export type Side = "control" | "workload";
 
 export type Change = "Added" | "Changed" | "Deleted";
 
+/** The resources of Drover's that give an interest its point. */
+export interface Gate<T extends KubeObject = KubeObject> {
+  kind: Kind<T>;
+  opens(object: T): boolean;
+}
+
 /** The changes to one kind that a loop cares for. */
 export interface Interest<T extends KubeObject = KubeObject> {
   kind: Kind<T>;
@@ -16,6 +22,10 @@ export interface Interest<T extends KubeObject = KubeObject> {
   label?: string;
   /** Older manifests neither have nor grant its kind, and then there is nothing to watch. */
   mayBeAbsent?: boolean;
+  /** Only objects with these values are watched. One that stops having them counts as deleted. */
+  fields?: Record<string, string>;
+  /** The kind is watched only while the cluster has such a resource. */
+  onlyWith?: Gate;
   /** The fields that the loop reads. A change to any other wakes nothing. */
   fingerprint(object: T): unknown;
   wakes(object: T, change: Change, cluster: Cluster): Wake[];

@@ -8,10 +8,11 @@ import { sleep } from "../primitives/clock.ts";
 import { digest } from "../primitives/digest.ts";
 import { describe } from "../primitives/log.ts";
 import { messagesFor } from "./effects.ts";
+import { createGates, keeperOf } from "./gates.ts";
 import type { Host, Outgoing } from "./host.ts";
 import { type Incoming, readBatch } from "./inbox.ts";
 import type { Change, Interest, LoopsOf, Runnable } from "./loop.ts";
-import { createPacer } from "./pacing.ts";
+import { createDamper, createPacer } from "./pacing.ts";
 import { controlOf } from "./step.ts";
 import { slotAfter } from "./timers.ts";
 
@@ -76,30 +77,33 @@ async function relayCluster(
     const loops = loopsOf(cluster);
     const servers = { control: await controlOf(host, cluster), workload: cluster };
     const watches = byWatch(loops);
-    const listed = new Set<Interest>();
-    const pace = createPacer();
-    if (watches.length === 0) host.log.info("watching", { cluster: name });
+    const gates = createGates(watches.flat());
+    const [pace, damp] = [createPacer(), createDamper()];
+    const unlisted = new Set(watches.filter((interests) => !interests.every(({ onlyWith }) => onlyWith)));
+    if (unlisted.size === 0) host.log.info("watching", { cluster: name });
 
-    for (const interests of watches) {
+    const follow = (interests: Watch, until: AbortSignal): void => {
       const [first] = interests;
       const changesOf = createDetector(interests);
       const onListed = (): void => {
-        if (!listed.has(first) && listed.add(first).size === watches.length)
-          host.log.info("watching", { cluster: name });
+        if (unlisted.delete(interests) && unlisted.size === 0) host.log.info("watching", { cluster: name });
       };
       void watch({
         transport: async () => (await host.connect(servers[first.side])).transport,
         clock: host.clock,
         kind: first.kind,
         namespace: first.side === "control" ? cluster.namespace : undefined,
-        selection: first.label ? { labels: { [first.label]: true } } : {},
-        signal,
+        selection: { labels: first.label ? { [first.label]: true } : undefined, fields: first.fields },
+        signal: until,
         onObject(type, object) {
+          gates.see(first.kind, object, type === "DELETED");
           const changes = changesOf(object, type === "DELETED");
-          if (type === "LISTED" && !listed.has(first)) return;
+          // A watch that a gate opens has no earlier one to overlap, so its opening list is news.
+          if (type === "LISTED" && unlisted.has(interests)) return;
+          const now = host.clock.now();
           const wakes = changes
-            .flatMap(([interest, change]) => interest.wakes(object, change, cluster))
-            .map((wake) => pace(wake, host.clock.now()));
+            .flatMap(([interest, change]) => (gates.admits(interest) ? interest.wakes(object, change, cluster) : []))
+            .flatMap((wake) => damp(pace(wake, now), now));
           // Two relays that overlap see the same version, and so send the same wake-up.
           send(messagesFor(host, cluster, loops, wakes, `${object.metadata.uid} ${object.metadata.resourceVersion}`));
         },
@@ -111,16 +115,21 @@ async function relayCluster(
           complain(error);
         },
       });
-    }
+    };
+    for (const interests of watches) gates.whileAdmitted(interests, signal, (until) => follow(interests, until));
   } catch (error) {
     complain(error);
   }
 }
 
-function byWatch(loops: Runnable[]): [Interest, ...Interest[]][] {
-  const watches = new Map<string, [Interest, ...Interest[]]>();
-  for (const interest of loops.flatMap((loop) => loop.interests ?? [])) {
-    const id = `${interest.side} ${interest.kind.plural} ${interest.label}`;
+/** The interests that one connection serves. */
+type Watch = [Interest, ...Interest[]];
+
+function byWatch(loops: Runnable[]): Watch[] {
+  const watches = new Map<string, Watch>();
+  const interests = loops.flatMap((loop) => loop.interests ?? []);
+  for (const interest of [...interests, ...interests.flatMap(keeperOf)]) {
+    const id = JSON.stringify([interest.side, interest.kind.plural, interest.label, interest.fields]);
     watches.set(id, [interest, ...(watches.get(id) ?? [])]);
   }
   return [...watches.values()];

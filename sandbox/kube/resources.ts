@@ -44,7 +44,6 @@ export const PODS = builtIn("v1", "Pod", {
 });
 export const BUDGETS = builtIn("policy/v1", "PodDisruptionBudget", { hasStatus: true, hasGeneration: true });
 export const DEPLOYMENTS = builtIn("apps/v1", "Deployment", { hasStatus: true, hasGeneration: true });
-/** Stored and not served, so that a pod may name a ReplicaSet that no test has made. */
 export const REPLICA_SETS = builtIn("apps/v1", "ReplicaSet", { hasStatus: true, hasGeneration: true });
 export const CRDS = builtIn("apiextensions.k8s.io/v1", "CustomResourceDefinition", clusterWide);
 
@@ -55,7 +54,12 @@ export const RESOURCES: Resource[] = [
   PODS,
   BUDGETS,
   DEPLOYMENTS,
+  REPLICA_SETS,
   CRDS,
+  builtIn("apps/v1", "DaemonSet", { hasStatus: true, hasGeneration: true }),
+  builtIn("v1", "ResourceQuota", { hasStatus: true }),
+  builtIn("storage.k8s.io/v1", "StorageClass", { ...clusterWide, plural: "storageclasses" }),
+  builtIn("storage.k8s.io/v1", "CSINode", clusterWide),
   builtIn("v1", "Node", { ...clusterWide, hasStatus: true, fields: ["spec.unschedulable"] }),
   builtIn("v1", "Namespace", clusterWide),
   builtIn("v1", "Secret", { fields: ["type"] }),

@@ -39,7 +39,10 @@ export function createReplicaSet(api: ApiServer, name: string, spec: Fields): Re
     metadata: { name },
     spec: merged({ ...DEFAULTS, selector: { matchLabels: { app: name } } }, spec),
   });
-  const draft = { metadata: { name: `${name}-${HASH}` }, spec: { replicas: spec.replicas } };
+  const draft = {
+    metadata: { name: `${name}-${HASH}` },
+    spec: { replicas: spec.replicas, selector: { matchLabels: labels } },
+  };
   const set = create(store, { resource: REPLICA_SETS, namespace: NAMESPACE }, draft, "deployment-controller");
   const ownerReferences = [referenceTo(set)];
   const usefulnessOf = ({ spec, status }: Pod): number => +!!spec.nodeName + +(status.phase === "Running");

@@ -1,5 +1,6 @@
 import type { Node, NodeTaint, Pod } from "../../lib/kube/kinds.ts";
 import { isReady } from "./nodes.ts";
+import { type Amounts, add, holds } from "./room.ts";
 
 type Tolerant = Pick<Pod["spec"], "tolerations">;
 
@@ -13,15 +14,27 @@ export const tolerationOf = ({ tolerations }: Tolerant, taint: NodeTaint) =>
       (operator === "Exists" || value === (taint.value ?? "")),
   );
 
+export interface Needs extends Tolerant {
+  nodeSelector?: Record<string, string>;
+  onePerNode?: boolean;
+  /** What each pod asks for, and what each Node has left. Without it, a Node has room for any number. */
+  sizes?: { requests: Amounts; room: Map<string, Amounts> };
+}
+
 /**
  * Returns a function that names the Node for one more pod of a kind: of those that take it, one without a
  * PreferNoSchedule taint if there is one, and of those the one with the fewest of its kind.
  */
-export function scheduler(nodes: Node[], spec: Tolerant, placed: Pod[], onePerNode = false): () => string | undefined {
+export function scheduler(nodes: Node[], needs: Needs, placed: Pod[]): () => string | undefined {
+  const { nodeSelector = {}, onePerNode, sizes } = needs;
+  const hasRoom = (name: string): boolean => !sizes || holds(sizes.room.get(name) ?? {}, sizes.requests);
+  const suits = ({ metadata: { name, labels } }: Node): boolean =>
+    hasRoom(name) && Object.entries(nodeSelector).every(([key, value]) => labels?.[key] === value);
   const objectionsOf = ({ spec: { taints = [], unschedulable } }: Node): NodeTaint[] =>
-    [...taints, ...(unschedulable ? [CORDON] : [])].filter((taint) => !tolerationOf(spec, taint));
+    [...taints, ...(unschedulable ? [CORDON] : [])].filter((taint) => !tolerationOf(needs, taint));
   const candidates = new Map(
     nodes
+      .filter(suits)
       .filter((node) => isReady(node) && objectionsOf(node).every(({ effect }) => effect === "PreferNoSchedule"))
       .map((node) => [node.metadata.name, { name: node.metadata.name, avoided: objectionsOf(node).length, load: 0 }]),
   );
@@ -38,6 +51,8 @@ export function scheduler(nodes: Node[], spec: Tolerant, placed: Pod[], onePerNo
       (each.avoided - best.avoided || each.load - best.load) < 0 ? each : best,
     );
     place(name);
+    if (sizes) add(sizes.room.get(name) ?? {}, sizes.requests, -1);
+    if (!hasRoom(name)) candidates.delete(name);
     return name;
   };
 }

@@ -1,7 +1,8 @@
 import { Nodes, type Pod, Pods, podSpec } from "../../lib/kube/kinds.ts";
 import type { ApiServer } from "../kube/index.ts";
-import { type Fields, merged } from "../kube/objects.ts";
+import { type Fields, merged, timestampAt } from "../kube/objects.ts";
 import { createReplicaSet } from "./replica-set.ts";
+import { freeRoom, requestsOf } from "./room.ts";
 import { scheduler } from "./scheduler.ts";
 
 const NAMESPACE = "default";
@@ -18,6 +19,11 @@ export interface WorkloadOptions {
   deployment?: boolean | Fields;
   /** As a required anti-affinity. */
   onePerNode?: boolean;
+  /** What each pod asks for, as quantities. Such a pod is made whether or not a Node has room for it. */
+  requests?: Record<string, string | number>;
+  nodeSelector?: Record<string, string>;
+  /** How fast its pods are made. Default: all at once. */
+  perSecond?: number;
   /** Default 30. */
   graceSeconds?: number;
   /** Merged into each pod. */
@@ -27,6 +33,8 @@ export interface WorkloadOptions {
 export interface Workload {
   /** Those that are running and not on their way out. */
   running(): Pod[];
+  /** Those that have no Node. */
+  pending(): Pod[];
   replicas(): number;
   /** Raises or lowers the number that are kept. It deletes no bare pod. */
   scale(replicas: number): void;
@@ -35,9 +43,11 @@ export interface Workload {
   setQuota(pods: number): void;
 }
 
-/** Keeps a number of pods on the Nodes. A bare pod is made once a Node takes it, and a Deployment's may wait for one. */
+/** Keeps a number of pods on the Nodes. A bare pod is made once a Node takes it, unless it has requests. */
 export function runWorkload(api: ApiServer, options: WorkloadOptions): Workload {
   const { name = "web", graceSeconds = 30, deployment, minAvailable, maxUnavailable } = options;
+  const { requests, nodeSelector, onePerNode, perSecond = Number.POSITIVE_INFINITY } = options;
+  const mayWait = Boolean(deployment || requests);
   const nodes = api.collection(Nodes);
   const pods = api.collection(Pods, NAMESPACE);
   let { replicas } = options;
@@ -47,31 +57,45 @@ export function runWorkload(api: ApiServer, options: WorkloadOptions): Workload 
   const set = deployment
     ? createReplicaSet(api, name, { ...(deployment !== true && deployment), replicas })
     : undefined;
+  const container = { name, image: name, resources: requests && { requests } };
   const template = merged(
     {
       metadata: set?.podMetadata ?? { labels: { app: name } },
-      spec: { terminationGracePeriodSeconds: graceSeconds, containers: [{ name, image: name }] },
+      spec: { terminationGracePeriodSeconds: graceSeconds, nodeSelector, containers: [container] },
     },
     options.pod ?? {},
   );
-  const spec = podSpec.parse(template.spec);
+  const { tolerations } = podSpec.parse(template.spec);
 
   const all = (): Pod[] => pods.list().filter(({ metadata }) => metadata.labels?.app === name);
   const staying = (): Pod[] => all().filter(({ metadata }) => !metadata.deletionTimestamp);
+  const pending = (): Pod[] => staying().filter(({ spec }) => !spec.nodeName);
+
+  function schedule({ metadata, status }: Pod, nodeName: string | undefined): void {
+    if (nodeName) pods.patch(metadata.name, { spec: { nodeName } }, "scheduler");
+    if (status.conditions?.length ? !nodeName : nodeName) return;
+    const verdict = nodeName ? { status: "True" } : { status: "False", reason: "Unschedulable" };
+    const condition = { type: "PodScheduled", ...verdict, lastTransitionTime: timestampAt(api.store.clock.now()) };
+    pods.patchStatus(metadata.name, { conditions: [condition] }, "scheduler");
+  }
 
   function fill(): void {
     isDue = false;
     const lacking = set ? set.sync() : replicas - staying().length;
-    const unplaced = set ? staying().filter(({ spec }) => !spec.nodeName) : [];
+    const unplaced = mayWait ? pending() : [];
     if (lacking <= 0 && unplaced.length === 0) return;
-    const nextNode = scheduler(nodes.list(), spec, options.onePerNode ? all() : staying(), options.onePerNode);
-    for (const { metadata } of unplaced) pods.patch(metadata.name, { spec: { nodeName: nextNode() } }, "scheduler");
-    for (let count = Math.min(lacking, quota - all().length); count > 0; count--) {
+    const sizes = requests && { requests: requestsOf(template), room: freeRoom(api) };
+    const needs = { tolerations, nodeSelector, onePerNode, sizes };
+    const nextNode = scheduler(nodes.list(), needs, onePerNode ? all() : staying());
+    for (const pod of unplaced) schedule(pod, nextNode());
+    for (let count = Math.min(lacking, quota - all().length, (perSecond * REACTION_MS) / 1000); count > 0; count--) {
       const nodeName = nextNode();
-      if (!nodeName && !set) return;
+      if (!nodeName && !mayWait) return;
       do made++;
       while (pods.get(`${name}-${made}`));
-      pods.create(merged({ metadata: { name: `${name}-${made}` }, spec: { nodeName } }, template), "workload");
+      const draft = merged({ metadata: { name: `${name}-${made}` }, spec: { nodeName } }, template);
+      const pod = pods.create(draft, "workload");
+      if (!nodeName) schedule(pod, undefined);
     }
   }
 
@@ -93,6 +117,7 @@ export function runWorkload(api: ApiServer, options: WorkloadOptions): Workload 
 
   return {
     running: () => staying().filter(({ status }) => status.phase === "Running"),
+    pending,
     replicas: () => replicas,
     scale(count) {
       replicas = count;

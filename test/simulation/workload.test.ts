@@ -22,3 +22,17 @@ test("pods avoid a PreferNoSchedule taint, and a NoExecute taint deletes those t
   ]);
   expect(web.running().map(({ spec }) => spec.nodeName)).toEqual(Array(2).fill(avoided.metadata.name));
 });
+
+test("pods with requests fill the Nodes that they select, and the rest are Unschedulable until there is room", async () => {
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 2 } });
+  const web = cluster.runWorkload({ replicas: 5, requests: { cpu: "900m" }, nodeSelector: { pool: "workers" } });
+  const lost = cluster.runWorkload({ name: "lost", replicas: 1, requests: {}, nodeSelector: { pool: "other" } });
+  await sim.run("5s");
+  expect([web.running().length, lost.running().length]).toEqual([4, 0]);
+  expect(web.pending().map(({ status }) => status.conditions)).toMatchObject([
+    [{ type: "PodScheduled", status: "False" }],
+  ]);
+
+  cluster.deployments.patch("workers", { spec: { replicas: 3 } });
+  await sim.until(() => web.running().length === 5, "1m");
+});

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { createPacer } from "../../../lib/runtime/pacing.ts";
+import { createDamper, createPacer } from "../../../lib/runtime/pacing.ts";
 
 const NOW = 1_000_000;
 const wake = { loop: "machine", name: "a" };
@@ -27,4 +27,14 @@ test("what is urgent, or has a time of its own, waits behind nothing", () => {
 
 test("no wait is longer than a timer can be", () => {
   expect(delays(createPacer(), 50_000).at(-1)).toBeLessThanOrEqual(900_000);
+});
+
+test("of a storm for one key, three a second go at once and one more covers the rest", () => {
+  const damp = createDamper();
+  const storm = (each, now) => Array.from({ length: 50 }, () => damp({ ...each, isDamped: true }, now)).flat();
+  expect(storm(wake, NOW).map(({ slotMs }) => slotMs)).toEqual([undefined, undefined, undefined, 1000]);
+  expect(storm(wake, NOW + 999)).toEqual([]);
+  expect(storm({ ...wake, slotMs: 5000 }, NOW)).toHaveLength(1);
+  expect(storm(wake, NOW + 1000)).toHaveLength(4);
+  expect(damp(wake, NOW + 1000)).toEqual([wake]);
 });
