@@ -1,10 +1,14 @@
 import type { DrainPlan } from "../disruption/drain-plan.ts";
+import type { Pod } from "../kube/kinds.ts";
 import type { Explanation } from "../model/conditions.ts";
 import { WAITING_FOR_HOLD } from "../model/machine/disruption.ts";
-import { nextOf } from "../model/objects.ts";
+import { isDeleting, nextOf, timeOf } from "../model/objects.ts";
 import { iso } from "../primitives/clock.ts";
 import { listed } from "../primitives/lists.ts";
 import { podName, type Result } from "./evictions.ts";
+
+/** Pods that take longer than this to stop are worth naming to the Machine's owner. */
+const SLOW_STOP_MS = 60_000;
 
 export interface DrainWait extends Explanation {
   /** The next last call, or end of a wait. */
@@ -38,6 +42,16 @@ export function explainDrain(plan: DrainPlan, results: Result[], now: number): D
 
   const at = nextOf(now, [plan.nextLastCall, ...holdEnds, ...surgeEnds].filter(Number.isFinite));
   if (waits[0]) return { reason: waits[0].reason, message: waits.map(({ message }) => message).join("; "), at };
+  // A pod's deletionTimestamp is the end of its grace period.
+  const stopsBy = ({ metadata }: Pod): number => timeOf(metadata.deletionTimestamp);
+  const slow = plan.remaining.filter(
+    (pod) =>
+      isDeleting(pod) && now - stopsBy(pod) + (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000 > SLOW_STOP_MS,
+  );
+  if (slow.length > 0) {
+    const message = `waiting${until(Math.max(...slow.map(stopsBy)))} for ${listed(slow.map(podName))} to stop`;
+    return { reason: "WaitingForPodShutdown", message, at };
+  }
   const fault = results.find(({ noSurge }) => noSurge?.isFault)?.noSurge;
   const message = `waiting for ${listed(plan.remaining.map(podName))} to stop`;
   return { reason: "Draining", message: fault ? `${message}; no pod surge, since ${fault.why}` : message, at };

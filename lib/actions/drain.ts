@@ -16,8 +16,8 @@ import type { Step } from "../runtime/step.ts";
 import { readingPolicy } from "./disruption-policy.ts";
 import { type DrainWait, explainDrain } from "./drain-wait.ts";
 import { cloudOf } from "./driver.ts";
-import { evict, evictOrDelete, reportResults } from "./evictions.ts";
-import { movePods, note, type Round } from "./pod-surge.ts";
+import { evict, reportResults } from "./evictions.ts";
+import { movePods, note, type Round, takeOverdue } from "./pod-surge.ts";
 import { deploymentKeyOf, surgeReads } from "./surge-reads.ts";
 
 /** What a drain needs besides evictions. */
@@ -56,28 +56,35 @@ export async function drainOnce(step: Step, drain: Drain): Promise<DrainWait | u
 
   const reads = surgeReads(step, node);
   const isUrgent = deadline !== undefined;
-  const round: Round = { step, node, reads, results: new Map(), isUrgent, latest: (now + failsAt) / 2 };
+  const latest = (now + failsAt) / 2;
+  const round: Round = { step, node, reads, results: new Map(), isUrgent, mayEvict: true, latest };
   const errors: unknown[] = [];
   const tryEach = <T>(items: T[], attempt: (item: T) => Promise<void>) =>
     pMap(items, (item) => attempt(item).catch((error: unknown) => errors.push(error)), PARALLEL);
-  const evictNow = async (pod: Pod): Promise<void> =>
-    note(round, await (plan.overdue.includes(pod) ? evictOrDelete : evict)(step, pod));
 
-  const ofDeployments = plan.evict.filter(deploymentKeyOf);
-  const moving = tryEach([...groupBy(ofDeployments, deploymentKeyOf).values()], (each) => movePods(round, each));
+  const others = plan.evict.filter((pod) => !deploymentKeyOf(pod));
+  const moving = Promise.all([
+    tryEach(byDeployment(plan.evict), (each) => movePods(round, each)),
+    tryEach(byDeployment(plan.ahead), (each) => movePods({ ...round, mayEvict: false }, each)),
+  ]);
   // Reads that hang must not make a pod miss its last call.
   const lastCallIn = Math.max(1000, (plan.nextLastCall ?? now) - now);
   await Promise.all([
-    tryEach([...plan.overdue, ...plan.evict.filter((pod) => !ofDeployments.includes(pod))], evictNow),
+    tryEach(plan.overdue, (pod) => takeOverdue(round, pod)),
+    tryEach(others, async (pod) => note(round, await evict(step, pod))),
     isUrgent ? withDeadline(step.host.clock, lastCallIn, () => moving).catch(() => undefined) : moving,
   ]);
 
   // In the order of the pods, so that a message changes only when the facts do.
-  const results = plan.remaining.flatMap((pod) => round.results.get(pod) ?? []);
+  const results = plan.remaining
+    .flatMap((pod) => round.results.get(pod) ?? [])
+    .filter(({ pod, is }) => is === "Surged" || !plan.ahead.includes(pod));
   reportResults(step, machine, describeDeparture(machine, drain.departure), results);
   if (errors.length > 0) throw errors[0];
   return explainDrain(plan, results, step.now());
 }
+
+const byDeployment = (pods: Pod[]): Pod[][] => [...groupBy(pods.filter(deploymentKeyOf), deploymentKeyOf).values()];
 
 /** The provider's volumes that are still attached for pods that have left. Those of pods that stay never detach. */
 export async function volumesToDetach(step: Step, node: Node): Promise<string[]> {

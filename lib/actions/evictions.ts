@@ -42,8 +42,7 @@ export async function evict(step: Step, pod: Pod): Promise<Result[]> {
 export async function evictOrDelete(step: Step, pod: Pod): Promise<Result[]> {
   try {
     await withDeadline(step.host.clock, LAST_EVICTION_MS, () => step.workload.evict(pod));
-    const noSurge = isSurged(pod) ? { why: "it could wait no longer for its successor", isFault: true } : undefined;
-    return [{ pod, is: "Evicted", noSurge }];
+    return [{ pod, is: "Evicted" }];
   } catch (error) {
     step.log.warn("deleting a pod that can wait no longer", { pod: podName(pod), error: describe(error) });
     const refusal = error instanceof KubeError ? (budgetIn(error) ?? error.explanation) : "no answer";

@@ -15,12 +15,15 @@ import { PARALLEL } from "../kube/client.ts";
 import { hasStatus, KubeTimeoutError } from "../kube/errors.ts";
 import { type Node, Nodes, type Pod, Pods } from "../kube/kinds.ts";
 import { timeOf } from "../model/objects.ts";
-import { iso } from "../primitives/clock.ts";
+import { iso, withDeadline } from "../primitives/clock.ts";
 import type { Step } from "../runtime/step.ts";
-import { evict, type Result, refusalsOf } from "./evictions.ts";
+import { evict, evictOrDelete, type Result, refusalsOf } from "./evictions.ts";
 import type { SurgeReads } from "./surge-reads.ts";
 
 const NEEDS_MANIFESTS = "it needs the new manifests: apply the output of `drover manifests`";
+const OUT_OF_TIME = { why: "it could wait no longer for its successor", isFault: true };
+/** A read that only decides an Event must not use up the margin of the next last call. */
+const LAST_LOOK_MS = 500;
 
 export interface Round {
   step: Step;
@@ -29,6 +32,8 @@ export interface Round {
   /** What has been done with each pod so far. */
   results: Map<Pod, Result>;
   isUrgent: boolean;
+  /** False for pods whose successors are started before their turn. */
+  mayEvict: boolean;
   /** No wait for a successor that begins now lasts beyond this. */
   latest: number;
 }
@@ -52,7 +57,7 @@ export async function movePods(round: Round, pods: Pod[]): Promise<void> {
     const ready = pods.find(isPodReady);
     if (!pods.some(surgeOf) && (!ready || (await reads.hasTwinThatStays(ready)))) {
       await evictEach(round, pods);
-      const blocked = pods.find((pod) => results.get(pod)?.isByBudget && isPodReady(pod));
+      const blocked = round.mayEvict ? pods.find((pod) => results.get(pod)?.isByBudget && isPodReady(pod)) : ready;
       if (!blocked || !(await reads.isBlockedForGood(blocked))) return;
     }
     await surge(round, left());
@@ -70,13 +75,23 @@ export async function movePods(round: Round, pods: Pod[]): Promise<void> {
   }
 }
 
+/** Takes a pod that can wait no longer. Only then does it look whether a surged one's successor came in time. */
+export async function takeOverdue(round: Round, pod: Pod): Promise<void> {
+  const [result] = await evictOrDelete(round.step, pod);
+  if (!result) return;
+  const hasSuccessor = () =>
+    withDeadline(round.step.host.clock, LAST_LOOK_MS, () => round.reads.hasTwinThatStays(pod)).catch(() => false);
+  const isTooSoon = result.is === "Evicted" && isSurged(pod) && !(await hasSuccessor());
+  note(round, [isTooSoon ? { ...result, noSurge: OUT_OF_TIME } : result]);
+}
+
 /** A pod that was refused earlier in the round is not asked for again. */
 async function evictEach(round: Round, pods: Pod[], noSurge?: Result["noSurge"]): Promise<void> {
   async function evictOne(pod: Pod): Promise<void> {
     const result = round.results.get(pod) ?? (await evict(round.step, pod))[0];
     if (result) note(round, [{ ...result, noSurge }]);
   }
-  await pMap(pods, evictOne, PARALLEL);
+  if (round.mayEvict) await pMap(pods, evictOne, PARALLEL);
 }
 
 async function surge(round: Round, leaving: Pod[]): Promise<void> {
@@ -91,7 +106,7 @@ async function surge(round: Round, leaving: Pod[]): Promise<void> {
   if (policy === "Forbidden") return evictEach(round, leaving, { why: NEEDS_MANIFESTS, isFault: true });
   const why = policy?.spec.podSurge === "Never" ? "the DisruptionPolicy says Never" : objectionOf(deployment);
   if (why || !deployment) {
-    // A pod without an owner would outlive its Deployment's wishes, since a budget may refuse its eviction.
+    // A pod outside its ReplicaSet would outlive its Deployment's wishes, since a budget may refuse its eviction.
     await putBack(leaving.filter(isSurged));
     return evictEach(round, owned, why ? { why, isFault: false } : undefined);
   }
@@ -114,7 +129,7 @@ async function surge(round: Round, leaving: Pod[]): Promise<void> {
   if (plan.surge.length > 0 || leaving.some(surgeOf)) await renewDrain(step, node);
   const until = Math.min(step.now() + patienceOf(deployment), round.latest);
   for (const pod of plan.surge) {
-    await step.workload.patch(Pods, pod, surgePatch(pod, step.now(), until));
+    await step.workload.patch(Pods, pod, surgePatch(pod, deployment, step.now(), until));
     note(round, [{ pod, is: "Surged", until }]);
   }
   note(

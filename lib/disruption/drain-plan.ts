@@ -11,6 +11,9 @@ const STUCK_AFTER_MS = 10_000;
 /** Under a deadline, the most that a tier of critical pods takes from the time of those before it. */
 const LATER_TIER_MS = 30_000;
 
+/** A later tier's turn may come only when time is up, so its successors are started this long before that. */
+const SURGE_AHEAD_MS = 300_000;
+
 const NEVER = Number.POSITIVE_INFINITY;
 
 /** The tiers, by the priorities of Kubernetes' two built-in classes. */
@@ -37,6 +40,8 @@ export interface DrainPlan {
   evict: Pod[];
   /** They can wait no longer: evicted if that is allowed, and otherwise deleted. */
   overdue: Pod[];
+  /** It is not their turn yet, and there may be no time to start their successors when it is. */
+  ahead: Pod[];
   /** Every pod that the drain still waits for. */
   remaining: Pod[];
   /** Those that are held, and when each hold ends. */
@@ -69,10 +74,13 @@ export function planDrain(view: DrainView, now: number): DrainPlan {
       .filter((pod) => !isDeleting(pod) && !held.has(pod))
       .map((pod) => ({ pod, isFirst, at: lastCallOf(pod) }));
   });
+  const onTime = calls.filter(({ at }) => view.mayEvict && now < at);
+  const isNear = (at: number): boolean => Math.min(at, timeoutAt) - now <= SURGE_AHEAD_MS;
   return {
     remaining: tiers.flat(),
     overdue: calls.filter(({ at }) => now >= at).map(({ pod }) => pod),
-    evict: calls.filter(({ at, isFirst }) => view.mayEvict && isFirst && now < at).map(({ pod }) => pod),
+    evict: onTime.filter(({ isFirst }) => isFirst).map(({ pod }) => pod),
+    ahead: onTime.filter(({ at, isFirst }) => !isFirst && isNear(at)).map(({ pod }) => pod),
     held,
     lastCalls: new Map(calls.map(({ pod, at }) => [pod, at])),
     nextLastCall: nextOf(

@@ -79,7 +79,7 @@ export function planSurge(view: SurgeView, now: number): SurgePlan {
   const needy = leaving.filter(needsSuccessor);
   const others = leaving.filter((pod) => !needy.includes(pod));
 
-  // A budget that counts from replicas allows nothing while none of its pods has an owner, so these must go back first.
+  // They go back, so that their ReplicaSet stops asking for a pod that it cannot have while they wait for their budget.
   const unanswered = needy.filter((pod) => {
     const since = timeOf(surgeOf(pod)?.since);
     const hasSuccessor =

@@ -4,10 +4,10 @@ import { type Deployment, type PersistentVolumeClaim, type PodDisruptionBudget, 
 import { isDeleting, nameOf } from "../model/objects.ts";
 import { HASH } from "./surged-pods.ts";
 
-/** Each pod gets its own of these, or many nodes can mount them. Any other source may be one node's alone. */
+/** Each pod gets its own of these, or many nodes can mount them. Any other source may be one node's alone, as `hostPath` is. */
 const SHAREABLE = [
   ...["configMap", "secret", "projected", "downwardAPI", "image"],
-  ...["emptyDir", "ephemeral", "csi", "hostPath"],
+  ...["emptyDir", "ephemeral", "csi"],
   ...["nfs", "cephfs"],
 ];
 

@@ -3,12 +3,14 @@ import { objectName } from "../api/common.ts";
 import { jsonAnnotation } from "../kube/annotations.ts";
 import type { Node, Pod } from "../kube/kinds.ts";
 import type { Patch } from "../kube/manifest.ts";
-
+import type { Deployment } from "../kube/workloads.ts";
 import { annotationOf, controllerOf, isDeleting, labelOf, timeOf } from "../model/objects.ts";
+import { hasExpired, NO_OUTAGE } from "../model/uptime.ts";
 import { iso } from "../primitives/clock.ts";
 
-// A pod is surged by taking away the label by which its ReplicaSet selects it. The ReplicaSet releases it and starts a
-// successor, while Services and budgets go on selecting it.
+// A pod is surged by taking away the label by which its ReplicaSet selects it. The ReplicaSet starts a successor, while
+// Services and budgets go on selecting it. Its Deployment is its controller meanwhile: a pod with no owner would be pruned
+// by Argo CD if it has the application's label, adopted by any DaemonSet that selects it, and outlive its Deployment.
 
 export const HASH = "pod-template-hash";
 /** On a surged pod. The label keeps its hash, and the annotation its ReplicaSet and its times. */
@@ -21,7 +23,8 @@ export const RENEW_AFTER_MS = 60_000;
 const LAPSE_MS = 180_000;
 
 export const renewedAt = (node: Node): number => timeOf(annotationOf(node, DRAIN_RENEWED));
-export const hasLapsed = (node: Node, now: number): boolean => now - renewedAt(node) > LAPSE_MS;
+export const hasLapsed = (node: Node, now: number, uptime = NO_OUTAGE): boolean =>
+  hasExpired(uptime, renewedAt(node), LAPSE_MS, now);
 export const isReopened = (node: Node): boolean =>
   annotationOf(node, DRAIN_RENEWED) !== undefined && !node.spec.unschedulable;
 export const isDrainOver = (node: Node, now: number): boolean =>
@@ -41,9 +44,9 @@ export const isSurged = (pod: Pod): boolean => labelOf(pod, SURGED) !== undefine
 export const hashOf = (pod: Pod): string | undefined => labelOf(pod, HASH) ?? labelOf(pod, SURGED);
 
 function replicaSetOf(pod: Pod): Surge["replicaSet"] | undefined {
+  if (isSurged(pod)) return surgeOf(pod)?.replicaSet;
   const owner = controllerOf(pod);
-  if (!owner) return isSurged(pod) ? surgeOf(pod)?.replicaSet : undefined;
-  return owner.apiVersion === "apps/v1" && owner.kind === "ReplicaSet"
+  return owner?.apiVersion === "apps/v1" && owner.kind === "ReplicaSet"
     ? { name: owner.name, uid: owner.uid }
     : undefined;
 }
@@ -62,9 +65,21 @@ export function readySince(pod: Pod): number | undefined {
 
 export const isPodReady = (pod: Pod): boolean => readySince(pod) !== undefined;
 
-export function surgePatch(pod: Pod, now: number, until: number): Patch {
+/** The pod's owners, with this one as its controller. */
+const ownersUnder = (pod: Pod, kind: string, owner: Surge["replicaSet"] | undefined) => [
+  ...(pod.metadata.ownerReferences ?? []).filter(({ controller }) => !controller),
+  ...(owner ? [{ apiVersion: "apps/v1", kind, name: owner.name, uid: owner.uid, controller: true }] : []),
+];
+
+export function surgePatch(pod: Pod, deployment: Deployment, now: number, until: number): Patch {
   const record = JSON.stringify({ replicaSet: replicaSetOf(pod), since: iso(now), until: iso(until) });
-  return { metadata: { labels: { [HASH]: null, [SURGED]: hashOf(pod) }, annotations: { [SURGED]: record } } };
+  return {
+    metadata: {
+      labels: { [HASH]: null, [SURGED]: hashOf(pod) },
+      annotations: { [SURGED]: record },
+      ownerReferences: ownersUnder(pod, "Deployment", deployment.metadata),
+    },
+  };
 }
 
 /**
@@ -73,14 +88,12 @@ export function surgePatch(pod: Pod, now: number, until: number): Patch {
  */
 export function putBackPatch(pod: Pod, gaveUpAt?: number): Patch {
   const known = surgeOf(pod);
-  const owner = known && { apiVersion: "apps/v1", kind: "ReplicaSet", ...known.replicaSet, controller: true };
-  const isOwnerless = owner && isSurged(pod) && !controllerOf(pod);
   const record = known && gaveUpAt ? JSON.stringify({ ...known, until: iso(gaveUpAt) }) : null;
   return {
     metadata: {
       labels: { [HASH]: hashOf(pod), [SURGED]: null },
       annotations: { [SURGED]: record },
-      ...(isOwnerless && { ownerReferences: [...(pod.metadata.ownerReferences ?? []), owner] }),
+      ...(isSurged(pod) && { ownerReferences: ownersUnder(pod, "ReplicaSet", known?.replicaSet) }),
     },
   };
 }

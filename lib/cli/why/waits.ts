@@ -4,7 +4,7 @@ import { heldUntil, holdsEndAt } from "../../disruption/holds.ts";
 import type { Explanation } from "../../model/conditions.ts";
 import { conditionOf, holding } from "../../model/conditions.ts";
 import { activeDisruptionOf } from "../../model/machine/departure.ts";
-import { disruptionOf, grantOf } from "../../model/machine/disruption.ts";
+import { disruptionOf } from "../../model/machine/disruption.ts";
 import { isDoomed, isWarned, pressingFrom } from "../../model/machine/facts.ts";
 import { isDeleting, timeOf } from "../../model/objects.ts";
 import { iso } from "../../primitives/clock.ts";
@@ -26,14 +26,14 @@ const waiting = ({ reason, message }: Explanation, until?: number): Waiting => (
   until: until && Number.isFinite(until) ? iso(until) : undefined,
 });
 
-/** A provider's deadline ends every wait, and drainTimeout those for pods. */
+/** A provider's deadline ends every wait, and a deletion's drainTimeout that for a budget. */
 function drainEndOf(machine: Machine, { reason }: Explanation): number | undefined {
   const { metadata, spec, status } = machine;
   if (isWarned(machine)) return timeOf(status.interruption?.deadline);
   const timeout = millisOf(spec.drainTimeout);
   const moments = [metadata.deletionTimestamp, status.deletion?.drainStartedAt, status.deletion?.leftLoadBalancersAt];
-  const from = isDeleting(machine) ? Math.max(...moments.map(timeOf)) : timeOf(grantOf(machine)?.grantedAt);
-  return reason.startsWith("Drain") && timeout > 0 && from > 0 ? from + timeout : undefined;
+  const isTimed = reason === "DrainBlocked" && isDeleting(machine) && timeout > 0;
+  return isTimed ? Math.max(...moments.map(timeOf)) + timeout : undefined;
 }
 
 const IN_LINE = { reason: "WaitingForTurn", message: "waiting for its turn, behind other machines" };

@@ -1,5 +1,6 @@
 import pMap from "p-map";
 import { podsOn } from "../../actions/drain.ts";
+import { readHeartbeat } from "../../actions/heartbeat.ts";
 import {
   DRAIN_RENEWED,
   hasLapsed,
@@ -10,7 +11,7 @@ import {
   surgeOf,
 } from "../../disruption/surged-pods.ts";
 import { PARALLEL } from "../../kube/client.ts";
-import { Events, type Node, Nodes, type Pod, Pods } from "../../kube/kinds.ts";
+import { Events, Leases, type Node, Nodes, type Pod, Pods } from "../../kube/kinds.ts";
 import { isDeleting, nameOf } from "../../model/objects.ts";
 import type { Wake } from "../../runtime/keys.ts";
 import { interest } from "../../runtime/loop.ts";
@@ -26,6 +27,7 @@ export const podSurgeLoop: Loop = {
   step: putBackAll,
   due: ({ nodes = [], now }) => nodes.filter((node) => isDrainOver(node, now)).map(toPodSurge),
   permissions: [
+    { scope: "namespace", kind: Leases, verbs: ["get"] },
     { scope: "workload", kind: Nodes, verbs: ["get", "list", "watch", "patch"] },
     { scope: "workload", kind: Pods, verbs: ["list", "patch"] },
     { scope: "workload", kind: Events, verbs: ["create"] },
@@ -44,7 +46,9 @@ async function putBackAll(step: Step, name: string): Promise<Outcome> {
   const node = await step.workload.get(Nodes, name);
   if (!node || !isDrainOver(node, step.now())) return DONE;
   // Until then a late step may still surge a pod, so the Node keeps its annotation and the next sweep looks again.
-  const isLast = hasLapsed(node, step.now());
+  // An outage stops renewals too. To put a pod back after one would cost it its successor just as its drain goes on.
+  const isLast = hasLapsed(node, step.now()) && hasLapsed(node, step.now(), await readHeartbeat(step));
+  if (!isLast && !isReopened(node)) return DONE;
 
   async function putBack(pod: Pod): Promise<void> {
     await step.workload.patch(Pods, pod, putBackPatch(pod));

@@ -126,6 +126,33 @@ test.each([
   }
 });
 
+test("rollout status names a pod that is slow to stop, and why does not promise that drainTimeout ends that", async () => {
+  const world = await simulateWorkers({ bootSeconds: 10, deployment: { replicas: 1 } });
+  const { sim, cluster } = world;
+  cluster.runWorkload({ replicas: 1, graceSeconds: 10_800 });
+  await sim.run("5s");
+  const { name } = cluster.machines.list()[0].metadata;
+  roll(world);
+  await sim.run("3m");
+  const message = `waiting until ${new Date(cluster.pods.get("web-1").metadata.deletionTimestamp).toISOString()} for default/web-1 to stop`;
+  expect((await rolloutStatus(world)).message).toContain(`Machine ${name}: ${message}`);
+  expect((await why(world, `machine/${name}`)).waitingFor).toEqual([{ reason: "WaitingForPodShutdown", message }]);
+});
+
+test("why gives no end to a blocked drain for a taint, which has none", async () => {
+  const world = await simulateWorkers({ deployment: { replicas: 1 } });
+  const { sim, cluster } = world;
+  cluster.runWorkload({ replicas: 1, minAvailable: 1 });
+  await sim.run("5s");
+  const nodeTemplate = { taints: [{ key: "gpu", effect: "NoExecute" }] };
+  cluster.deployments.patch("workers", { spec: { template: { spec: { nodeTemplate } } } });
+  await sim.run("70s");
+  const message = expect.stringContaining("cannot evict default/web-1");
+  const { waitingFor } = await why(world, `machine/${cluster.machines.list()[0].metadata.name}`);
+  expect(waitingFor).toEqual([{ reason: "DrainBlocked", message }]);
+  expect(await rolloutStatus(world)).toMatchObject({ message });
+});
+
 test("an annotation's text stays on its line, and sends the terminal no command", async () => {
   const world = await simulateWorkers({ deployment: { replicas: 1 } });
   const { name } = world.cluster.machines.list()[0].metadata;

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { DEPLOYMENTS } from "../../../sandbox/kube/resources.ts";
 import { remove } from "../../../sandbox/kube/writes.ts";
 import { disruptionPolicy } from "../../../sandbox/simulation/manifests.ts";
+import { pods as podsTopic } from "../../../sandbox/simulation/topics/pods/index.ts";
 import { ask, SCRIPT } from "../../../sandbox/simulation/topics/upgrades/requests.ts";
 import released from "../../fixtures/released/a5cf503/installation.json" with { type: "json" };
 import { eventsOn, podEvents, simulateApp } from "../support/drains.ts";
@@ -55,6 +56,46 @@ describe("a successor is ready before a pod is evicted", () => {
     cluster.machines.delete(name);
     await gone("2m");
     expect(cluster.podEnds[0].askedAt - from).toBeGreaterThan(40_000);
+  });
+
+  test("and the pod has an owner throughout, so that nothing prunes or adopts it", async () => {
+    const { cluster, name, gone } = await simulateApp();
+    const owners = new Set();
+    cluster.api.store.onChange(({ object: { metadata } }) => {
+      if (metadata.name === "web-1") owners.add(metadata.ownerReferences?.find(({ controller }) => controller)?.kind);
+    });
+    cluster.machines.delete(name);
+    await gone("1m");
+    expect([...owners]).toEqual(["Deployment"]);
+  });
+
+  test.each([
+    ["drainTimeout", ({ cluster, name }) => cluster.machines.delete(name)],
+    ["a warning's deadline", ({ sim, cluster, host }) => sim.ec2.interrupt(cluster.instanceOf(host).id)],
+  ])("for a critical pod, though an ordinary one uses up the time until %s", async (_, begin) => {
+    const critical = { graceSeconds: 30, pod: { spec: { priorityClassName: "system-cluster-critical" } } };
+    const world = await simulateApp(critical, { machines: 1, spec: { drainTimeout: "6m" } });
+    world.cluster.runWorkload({ name: "stuck", replicas: 1, minAvailable: 1 });
+    await world.sim.run("5s");
+    begin(world);
+    await world.gone("8m");
+    expect([world.ready.least, howEnded(world.cluster)]).toEqual([1, ["stuck-1 deleted", "web-1 evicted"]]);
+    expect(podEvents(world.cluster).filter((each) => each.startsWith("web"))).toEqual([
+      "web-1 Normal Surged",
+      "web-1 Normal Evicted",
+    ]);
+  });
+
+  test("and is not lost to an outage of the API server", async () => {
+    const { sim, cluster, ready, name, surged, gone } = await simulateApp();
+    cluster.machines.delete(name);
+    await surged();
+    cluster.reach = "unreachable";
+    await sim.run("4m");
+    cluster.reach = "up";
+    await gone("3m");
+    expect([ready.least, howEnded(cluster)]).toEqual([1, ["web-1 evicted"]]);
+    expect(podEvents(cluster)).not.toContain("web-1 Normal SurgeCancelled");
   });
 
   test("in an in-place upgrade", async () => {
@@ -114,6 +155,7 @@ describe("a pod is evicted as it is", () => {
 
   test.each([
     ["its volume data", mounting, claim(["ReadWriteOnce"])],
+    ["its volume host", { pod: { spec: { volumes: [{ name: "host", hostPath: { path: "/var/lib/web" } }] } } }],
     ["strategy allows no surge", { deployment: { strategy: { type: "Recreate", rollingUpdate: null } } }],
     ["the DisruptionPolicy says Never", {}, disruptionPolicy({ podSurge: "Never" })],
   ])("and its Event says: %s", async (why, options, manifest) => {
@@ -232,6 +274,30 @@ describe("no surged pod is left", () => {
     expect(world.cluster.pods.list()).toEqual([]);
   });
 
+  test("when its Deployment is deleted while Drover is away", async () => {
+    const { sim, cluster, name, surged } = await simulateApp();
+    cluster.machines.delete(name);
+    await surged();
+    cluster.reach = "unreachable";
+    await sim.run("1s");
+    remove(cluster.api.store, { resource: DEPLOYMENTS, namespace: "default", name: "web" }, {}, { verb: "delete" });
+    await sim.run("10s");
+    expect(cluster.pods.list()).toEqual([]);
+  });
+
+  test("unseen by the leak check", async () => {
+    const { cluster, name, surged } = await simulateApp();
+    expect([...podsTopic.leaks(cluster)]).toEqual([]);
+    cluster.machines.delete(name);
+    await surged();
+    const unmarked = { "drover.io/surged": null };
+    cluster.pods.patch("web-1", { metadata: { labels: unmarked, annotations: unmarked } });
+    expect([...podsTopic.leaks(cluster)]).toEqual([
+      "the pod web-1 has outlived its surge",
+      expect.stringContaining("is marked as draining"),
+    ]);
+  });
+
   test.each([
     ["loses its finalizer", { finalizers: null }],
     ["is paused", { annotations: { "drover.io/paused": "true" } }],
@@ -244,7 +310,7 @@ describe("no surged pod is left", () => {
     cluster.machines.patch(name, { metadata });
     await sim.run("245s");
     expect(ready).toEqual({ least: 1, most: 2 });
-    expect(web.running()).toMatchObject([{ metadata: { name: "web-1", ownerReferences: [{ controller: true }] } }]);
+    expect(web.running()).toMatchObject([{ metadata: { name: "web-1", ownerReferences: [{ kind: "ReplicaSet" }] } }]);
     expect([web.running()[0].metadata.labels, web.running()[0].metadata.annotations]).toEqual([labels, undefined]);
     expect(cluster.nodeOf(host).metadata.annotations).not.toHaveProperty(["drover.io/drain-renewed-at"]);
     expect(podEvents(cluster)).toEqual(["web-1 Normal Surged", "web-1 Normal SurgeCancelled"]);

@@ -47,6 +47,17 @@ describe("a drain", () => {
     ]);
   });
 
+  test("under a warning gives each pod its grace period though every eviction hangs", async () => {
+    const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 1 } });
+    const graces = [70, 55, 48, 37, 30];
+    for (const graceSeconds of graces) cluster.runWorkload({ name: `app${graceSeconds}`, replicas: 1, graceSeconds });
+    await sim.run("5s");
+    sim.intercept(({ label }, proceed) => (label.endsWith("/eviction") ? new Promise(() => {}) : proceed()));
+    sim.ec2.interrupt(cluster.instances()[0].id);
+    await sim.run("121s");
+    expect(cluster.podEnds).toMatchObject(graces.map(() => ({ how: "deleted", hadGrace: true })));
+  });
+
   test("under a warning does not let a critical pod's long grace period put it first", async () => {
     const { sim, cluster } = await tiered({ minAvailable: 1, criticalGrace: 600 });
     const deadline = sim.now() + 120_000;

@@ -22,7 +22,7 @@ test.each([
 test("an inline volume is safe only if it is known to be each pod's own, or shared", () => {
   const sources = ["projected", "emptyDir", "ephemeral", "hostPath", "nfs", "awsElasticBlockStore", "iscsi", "new"];
   const unsafe = sources.filter((source) => hazardOf(podWith({ [source]: {} }), nothing));
-  expect(unsafe).toEqual(["awsElasticBlockStore", "iscsi", "new"]);
+  expect(unsafe).toEqual(["hostPath", "awsElasticBlockStore", "iscsi", "new"]);
 });
 
 test("a pod keeps its hash if its Service or its budget selects by that", () => {

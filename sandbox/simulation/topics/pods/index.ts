@@ -9,8 +9,9 @@ function* strays({ api, pods, nodes }: SimulatedCluster): Generator<string> {
   const apps = api.store.list(DEPLOYMENTS).map((deployment) => fieldAt(deployment, "spec.selector.matchLabels.app"));
   for (const { metadata } of pods.list()) {
     const isMarked = "drover.io/surged" in { ...metadata.labels, ...metadata.annotations };
-    const isOwnerless = apps.includes(metadata.labels?.app) && !metadata.ownerReferences;
-    if (isMarked || isOwnerless) yield `the pod ${metadata.name} has outlived its surge`;
+    const isOfSet = metadata.ownerReferences?.some(({ kind, controller }) => controller && kind === "ReplicaSet");
+    if (isMarked || (apps.includes(metadata.labels?.app) && !isOfSet))
+      yield `the pod ${metadata.name} has outlived its surge`;
   }
   for (const { metadata } of nodes.list()) {
     if (metadata.annotations?.["drover.io/drain-renewed-at"]) yield `the Node ${metadata.name} is marked as draining`;
