@@ -9,6 +9,7 @@ import { podName, type Result } from "./evictions.ts";
 
 /** Pods that take longer than this to stop are worth naming to the Machine's owner. */
 const SLOW_STOP_MS = 60_000;
+const AT_ONCE_MS = 100;
 
 export interface DrainWait extends Explanation {
   /** The next last call, or end of a wait. */
@@ -40,7 +41,9 @@ export function explainDrain(plan: DrainPlan, results: Result[], now: number): D
     },
   ].filter((wait) => wait !== false);
 
-  const at = nextOf(now, [plan.nextLastCall, ...holdEnds, ...surgeEnds].filter(Number.isFinite));
+  // The round may have lasted until the next last call.
+  const lastCall = plan.nextLastCall && Math.max(plan.nextLastCall, now + AT_ONCE_MS);
+  const at = nextOf(now, [lastCall, ...holdEnds, ...surgeEnds].filter(Number.isFinite));
   if (waits[0]) return { reason: waits[0].reason, message: waits.map(({ message }) => message).join("; "), at };
   // A pod's deletionTimestamp is the end of its grace period.
   const stopsBy = ({ metadata }: Pod): number => timeOf(metadata.deletionTimestamp);

@@ -4,6 +4,7 @@ import { type Machine, Machines } from "../api/machine.ts";
 import { type DrainView, mustLeave, planDrain } from "../disruption/drain-plan.ts";
 import { holdsEndAt } from "../disruption/holds.ts";
 import { PARALLEL } from "../kube/client.ts";
+import { KubeTimeoutError } from "../kube/errors.ts";
 import { Events, type Node, Nodes, PersistentVolumes, type Pod, Pods, Services } from "../kube/kinds.ts";
 import type { Permission } from "../kube/permission.ts";
 import { Deployments, PersistentVolumeClaims, PodDisruptionBudgets } from "../kube/workloads.ts";
@@ -59,19 +60,26 @@ export async function drainOnce(step: Step, drain: Drain): Promise<DrainWait | u
   const latest = (now + failsAt) / 2;
   const round: Round = { step, node, reads, results: new Map(), isUrgent, mayEvict: true, latest };
   const errors: unknown[] = [];
-  const tryEach = <T>(items: T[], attempt: (item: T) => Promise<void>) =>
-    pMap(items, (item) => attempt(item).catch((error: unknown) => errors.push(error)), PARALLEL);
+  function onError(pods: Pod[], error: unknown): void {
+    // A step that times out defers its cluster's work for longer than a last call's margin.
+    if (!isUrgent || !(error instanceof KubeTimeoutError)) errors.push(error);
+    else
+      for (const pod of pods)
+        if (!round.results.has(pod)) note(round, [{ pod, is: "Refused", refusal: error.message }]);
+  }
+  const tryEach = <T extends Pod | Pod[]>(items: T[], attempt: (item: T) => Promise<void>) =>
+    pMap(items, (item) => attempt(item).catch((error: unknown) => onError([item].flat(), error)), PARALLEL);
 
   const others = plan.evict.filter((pod) => !deploymentKeyOf(pod));
   const moving = Promise.all([
+    tryEach(others, async (pod) => note(round, await evict(step, pod))),
     tryEach(byDeployment(plan.evict), (each) => movePods(round, each)),
     tryEach(byDeployment(plan.ahead), (each) => movePods({ ...round, mayEvict: false }, each)),
   ]);
-  // Reads that hang must not make a pod miss its last call.
+  // A read or an eviction that hangs must not make a pod miss its last call.
   const lastCallIn = Math.max(1000, (plan.nextLastCall ?? now) - now);
   await Promise.all([
     tryEach(plan.overdue, (pod) => takeOverdue(round, pod)),
-    tryEach(others, async (pod) => note(round, await evict(step, pod))),
     isUrgent ? withDeadline(step.host.clock, lastCallIn, () => moving).catch(() => undefined) : moving,
   ]);
 

@@ -12,7 +12,7 @@ import {
   surgePatch,
 } from "../disruption/surged-pods.ts";
 import { PARALLEL } from "../kube/client.ts";
-import { hasStatus, KubeTimeoutError } from "../kube/errors.ts";
+import { hasStatus } from "../kube/errors.ts";
 import { type Node, Nodes, type Pod, Pods } from "../kube/kinds.ts";
 import { timeOf } from "../model/objects.ts";
 import { iso, withDeadline } from "../primitives/clock.ts";
@@ -62,12 +62,6 @@ export async function movePods(round: Round, pods: Pod[]): Promise<void> {
     }
     await surge(round, left());
   } catch (error) {
-    // A step that times out defers its cluster's work for longer than a last call's margin.
-    if (round.isUrgent && error instanceof KubeTimeoutError)
-      return note(
-        round,
-        left().map((pod) => ({ pod, is: "Refused", refusal: error.message })),
-      );
     if (!hasStatus(error, 400, 403, 422)) return note(round, refusalsOf(left(), error));
     // Older RBAC and admission policies refuse for good, so the drain goes on as it would without pod surge.
     const why = /cannot (get|list|patch) resource/.test(error.explanation) ? NEEDS_MANIFESTS : error.explanation;
