@@ -40,7 +40,7 @@ export async function remove(step: Step, tracked: Tracked, node: Node | undefine
   const duplicate = isUnproven ? await duplicateOf(step, machine, providerID) : undefined;
   if (duplicate) return leaveAlone(step, machine, duplicate);
 
-  if (await isRetained(step, machine)) {
+  if (await isRetained(step, machine, node)) {
     const why = { reason: "Retained", message: "its owner was deleted, and retains its instances" };
     return (await retain(step, machine, node)) ?? leaveAlone(step, machine, why);
   }
@@ -100,12 +100,15 @@ async function awaitLaunch(step: Step, machine: Machine): Promise<Wait | undefin
 }
 
 /** A foreground deletion reaches the Machines before Drover can detach them, so Retain is honoured here too. */
-async function isRetained(step: Step, machine: Machine): Promise<boolean> {
+async function isRetained(step: Step, machine: Machine, node: Node | undefined): Promise<boolean> {
   // Its owner may have been forced away while it waited.
   if (conditionOf(machine, "Terminating")?.reason === RETENTION_FAILED) return true;
   if (await fellWithControlPlane(step, machine)) return true;
   const name = labelOf(machine, LABEL.deployment);
-  if (name === undefined || toOwnerOf(machine).length === 0 || isDoomed(machine)) return false;
+  if (name === undefined || toOwnerOf(machine).length === 0) return false;
+  // A stopped instance still has its disks, and one that is on record as retained stays so.
+  const isKept = machine.status.interruption?.kind === "Stopped" || (node && annotationOf(node, ANNOTATION.retained));
+  if (isDoomed(machine) && !isKept) return false;
   if (machine.status.deletion?.drainStartedAt) return false;
   const deployment = await step.control.get(MachineDeployments, name);
   return (

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { PersistentVolumes } from "../../../lib/kube/kinds.ts";
+import { deleteInForeground } from "../../../sandbox/simulation/foreground.ts";
 import {
   conditionOf,
   images,
@@ -194,4 +195,16 @@ test("a copy of a Machine fails, and deleting it costs the original nothing", as
   cluster.machines.delete("copy");
   await sim.until(() => !cluster.machines.get("copy"), "20s");
   expect([cluster.instances().length, cluster.nodes.list()[0].spec.unschedulable]).toEqual([1, undefined]);
+});
+
+test("Retain keeps an instance that is stopped before Drover sees a foreground deletion", async () => {
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 1, deletionPolicy: "Retain" } });
+  const [{ id }] = cluster.instances();
+  const { name } = cluster.machines.list()[0].metadata;
+  const interruption = { kind: "Stopped", noticedAt: new Date(sim.now()).toISOString() };
+  deleteInForeground(cluster, "workers");
+  sim.ec2.stop(id);
+  cluster.machines.patchStatus(name, { interruption });
+  await sim.run("2m");
+  expect([cluster.machines.list(), sim.ec2.instance(id).state]).toEqual([[], "stopped"]);
 });

@@ -43,7 +43,8 @@ export function checkGrants(onlooker: Onlooker, onTaking: (taking: Taking) => vo
   function take(member: Member, grant: Grant, how: Taking["how"]): void {
     if (member.takenUnder === grant || isPressing(member.machine, now())) return;
     const since = grant.decidedAt - staleMs;
-    const taking = { member, grant, how, since, wasOut: member.outSince < now() || member.backAt >= since };
+    const wasOut = member.outSince < now() || member.backAt >= since || member.sickUntil >= since;
+    const taking = { member, grant, how, since, wasOut };
     if (how !== "cordoned for a hold") {
       member.takenUnder = grant;
       member.outSince = Math.min(member.outSince, now());
