@@ -1,11 +1,11 @@
 import { gunzipSync, gzipSync } from "node:zlib";
-import * as z from "zod";
 import { compiled } from "../api/compiled.ts";
 import type { MachineClass } from "../api/machine-class.ts";
-import { type InstanceType, instanceType } from "../api/offerings.ts";
+import { type InstanceType, instanceTypes } from "../api/offerings.ts";
 import type { Kube } from "../kube/client.ts";
 import { ConfigMaps } from "../kube/kinds.ts";
 import type { Permission } from "../kube/permission.ts";
+import { areOfferingsCurrent } from "../model/class/offerings.ts";
 import { nameOf } from "../model/objects.ts";
 import { digest } from "../primitives/digest.ts";
 import type { Host } from "../runtime/host.ts";
@@ -16,8 +16,6 @@ const KEY = "instanceTypes.json.gz.base64";
 /** All of EC2's types in six zones come to 2 MB. */
 const MAX_BYTES = 16 * 2 ** 20;
 const MAX_REMEMBERED = 16;
-
-const instanceTypes = z.array(instanceType);
 
 export const readingOfferings: Permission = { scope: "namespace", kind: ConfigMaps, verbs: ["get"] };
 
@@ -54,12 +52,12 @@ const remembered = new WeakMap<Host, Map<string, InstanceType[]>>();
 
 /**
  * What a pool can buy with this class, with no call to the cloud. While the class's status has the same hash, it is the
- * same array, which nobody may change. Undefined until the class loop has stored them: the class's condition
+ * same array, which nobody may change. Undefined until the class loop has stored them, and for a moment after an edit: the class's condition
  * `OfferingsReady` says why, and its pools are woken when they are there.
  */
 export async function readOfferings(step: Step, found: MachineClass): Promise<InstanceType[] | undefined> {
   const { offerings } = found.status;
-  if (!offerings) return undefined;
+  if (!offerings || !areOfferingsCurrent(found)) return undefined;
   const memory = remembered.get(step.host) ?? new Map<string, InstanceType[]>();
   remembered.set(step.host, memory);
   const known = memory.get(`${found.metadata.uid}/${offerings.hash}`);

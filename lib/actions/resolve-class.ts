@@ -20,8 +20,9 @@ export function parseProviderSpec(driver: Driver, providerSpec: unknown): unknow
   throw new ClassProblem("InvalidProviderSpec", first?.field ?? "providerSpec", first?.cause + rest);
 }
 
-export async function resolve(step: Step, { providerSpec }: ClassSpec): Promise<ResolvedClass> {
+export async function resolve(step: Step, { providerSpec, bootstrap }: ClassSpec): Promise<ResolvedClass> {
   const { driver, context } = cloudOf(step);
   const spec = parseProviderSpec(driver, providerSpec);
-  return (await driver.resolveClass?.({ spec }, context)) ?? {};
+  const request = { spec, bootstrapType: bootstrap?.type, kubernetesVersion: () => step.workload.version() };
+  return (await driver.resolveClass?.(request, context)) ?? {};
 }

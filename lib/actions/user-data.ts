@@ -14,6 +14,7 @@ import { ConfigMaps, type Secret, Secrets, ServiceCIDRs } from "../kube/kinds.ts
 import { ClassProblem } from "../model/class/problem.ts";
 import type { Step } from "../runtime/step.ts";
 import { cloudOf } from "./driver.ts";
+import { parseProviderSpec } from "./resolve-class.ts";
 
 export const USER_DATA_KEY = "userData";
 const SECRET_FIELD = "bootstrap.userDataSecretRef";
@@ -67,12 +68,14 @@ export async function userTextOf(
 /** The whole user data, within the driver's limit. */
 export async function render(
   step: Step,
-  request: Omit<UserDataRequest, "cluster" | "providerIDCommand">,
+  request: Omit<UserDataRequest, "cluster" | "providerIDCommand" | "stripesLocalDisks"> & { providerSpec: unknown },
 ): Promise<string> {
-  const { providerIDCommand, maxUserDataBytes = Number.POSITIVE_INFINITY } = cloudOf(step).driver;
-  const { bootstrap } = request;
+  const { driver } = cloudOf(step);
+  const { providerIDCommand, maxUserDataBytes = Number.POSITIVE_INFINITY } = driver;
+  const { bootstrap, providerSpec } = request;
+  const stripesLocalDisks = driver.stripesLocalDisks?.(parseProviderSpec(driver, providerSpec));
   const cluster = needsClusterFacts(bootstrap) ? await clusterFacts(step, bootstrap) : undefined;
-  const userData = renderUserData({ ...request, cluster, providerIDCommand });
+  const userData = renderUserData({ ...request, cluster, providerIDCommand, stripesLocalDisks });
   const size = Buffer.byteLength(userData);
   if (size <= maxUserDataBytes) return userData;
   const field = bootstrap.userDataSecretRef ? SECRET_FIELD : "bootstrap.userData";

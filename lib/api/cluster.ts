@@ -32,6 +32,16 @@ export const clusterEntry = z.object({
   podCIDRs: z.array(z.string()).optional(),
   /** For `service`: the class of a Service that names none. */
   defaultLoadBalancerClass: z.string().optional(),
+  /** What the account pays less than the provider's prices. An absent field matches everything. */
+  discounts: z
+    .array(
+      z.object({
+        families: z.array(z.string()).optional(),
+        capacityType: z.enum(["Spot", "OnDemand"]).optional(),
+        percent: z.number(),
+      }),
+    )
+    .optional(),
   paused: z.boolean(),
 });
 export type Cluster = z.infer<typeof clusterEntry>;

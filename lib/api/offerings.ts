@@ -28,6 +28,7 @@ export const instanceType = z.object({
   offerings: z.array(offering),
 });
 export type InstanceType = z.infer<typeof instanceType>;
+export const instanceTypes = z.array(instanceType);
 
 /** The labels that describe an instance type, beside Kubernetes' own. */
 export const INSTANCE_LABEL = {

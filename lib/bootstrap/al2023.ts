@@ -44,7 +44,7 @@ function checkedParts(part: Part, field: string): { part: Part; taints: UsersTai
 }
 
 /** Drover's NodeConfig comes last, because nodeadm lets later values win and appends later flags. */
-export function renderAl2023({ user, cluster, node }: Ingredients): string {
+export function renderAl2023({ user, cluster, node, stripesLocalDisks }: Ingredients): string {
   if (!cluster.serviceCIDR) {
     throw new BootstrapError("bootstrap.cluster.serviceCIDR", "is needed for AL2023, and the cluster does not tell it");
   }
@@ -68,6 +68,7 @@ export function renderAl2023({ user, cluster, node }: Ingredients): string {
         certificateAuthority: base64(cluster.ca),
         cidr: cluster.serviceCIDR,
       },
+      instance: stripesLocalDisks ? { localStorage: { strategy: "RAID0" } } : undefined,
       kubelet: flags.length > 0 ? { flags } : undefined,
     },
   };

@@ -11,8 +11,24 @@ const kubernetes = z.looseObject({
   "node-labels": z.looseObject({}).optional(),
   "node-taints": z.looseObject({}).optional(),
 });
-const document = z.looseObject({ settings: z.looseObject({ kubernetes: kubernetes.prefault({}) }).prefault({}) });
+const document = z.looseObject({
+  settings: z
+    .looseObject({ kubernetes: kubernetes.prefault({}), "bootstrap-commands": z.looseObject({}).optional() })
+    .prefault({}),
+});
 type Settings = z.infer<typeof document>["settings"];
+
+/** Commands run in the order of their names, so the user's find the disks ready. */
+const LOCAL_DISKS = {
+  "000-drover-local-disks": {
+    commands: [
+      ["apiclient", "ephemeral-storage", "init"],
+      ["apiclient", "ephemeral-storage", "bind", "--dirs", "/var/lib/containerd", "/var/lib/kubelet", "/var/log/pods"],
+    ],
+    mode: "always",
+    essential: true,
+  },
+};
 
 interface Options {
   mayGuessDns?: boolean;
@@ -76,5 +92,11 @@ export function renderBottlerocket(ingredients: Ingredients, options: Options): 
     "node-labels": { ...theirs["node-labels"], ...node.labels },
     "node-taints": { ...theirs["node-taints"], ...taintTable(node.taints) },
   };
-  return stringify({ ...users, settings: { ...users.settings, kubernetes: merged } }, { numbersAsFloat: true });
+  const commands = ingredients.stripesLocalDisks && {
+    "bootstrap-commands": { ...users.settings["bootstrap-commands"], ...LOCAL_DISKS },
+  };
+  return stringify(
+    { ...users, settings: { ...users.settings, kubernetes: merged, ...commands } },
+    { numbersAsFloat: true },
+  );
 }

@@ -22,6 +22,8 @@ export interface UserDataRequest {
   token?: string;
   /** The driver's shell command that prints the host's providerID. */
   providerIDCommand?: string;
+  /** Local NVMe disks back the kubelet and the container runtime. Only AL2023 and Bottlerocket can. */
+  stripesLocalDisks?: boolean;
   /** The host joins as a control-plane node when the etcd loop says so. Until then it only keeps its configuration. */
   awaitsEtcd?: boolean;
   /** It is for a launch, not a class's check. What may work is then let through, so that a running set can be repaired. */
@@ -51,7 +53,7 @@ function userTextOf(request: UserDataRequest): UserText {
 
 /** The same request always gives the same bytes. Throws `BootstrapError` for what the user must correct. */
 export function renderUserData(request: UserDataRequest): string {
-  const { bootstrap, cluster, providerIDCommand, awaitsEtcd } = request;
+  const { bootstrap, cluster, providerIDCommand, awaitsEtcd, stripesLocalDisks } = request;
   const user = userTextOf(request);
   if (bootstrap.type === "Custom") {
     if (user.text.trim() === "") throw new BootstrapError(user.field, "is empty");
@@ -60,7 +62,7 @@ export function renderUserData(request: UserDataRequest): string {
 
   if (!cluster?.endpoint) throw new BootstrapError("bootstrap.cluster.endpoint", "is not known; set it");
   if (!cluster.ca) throw new BootstrapError("bootstrap.cluster.certificateAuthority", "is not known; set it");
-  const ingredients = { user, cluster, node: registrationOf(request.node ?? {}) };
+  const ingredients = { user, cluster, node: registrationOf(request.node ?? {}), stripesLocalDisks };
   switch (bootstrap.type) {
     case "AL2023":
       return renderAl2023(ingredients);

@@ -40,6 +40,7 @@ export interface Ingredients {
   user: UserText;
   cluster: ClusterFacts;
   node: Registration;
+  stripesLocalDisks?: boolean;
 }
 
 /** A byte order mark or a carriage return after `#!/bin/sh` would keep a script from running at all. */

@@ -57,7 +57,10 @@ export function loopTermsOf(loops: string | string[]): string[] {
     .filter((term) => term !== "");
 }
 
-function register(installation: string, cluster: ParsedConfig["clusters"][number]): RegisteredCluster {
+function register(
+  { name: installation, discounts }: ParsedConfig,
+  cluster: ParsedConfig["clusters"][number],
+): RegisteredCluster {
   const { nodeRoles, providers, loops, access, ...rest } = cluster;
   return {
     entry: {
@@ -71,6 +74,7 @@ function register(installation: string, cluster: ParsedConfig["clusters"][number
           roleArn: roleArnOf(installation, cluster, PURPOSE.provider(provider.name)),
         })),
       loops: loopTermsOf(loops),
+      ...(discounts?.length && { discounts }),
     },
     nodeRoles: nodeRoles
       .map((role) => (typeof role === "string" ? { name: role, accessEntry: false } : role))
@@ -83,7 +87,7 @@ export const providersOf = (clusters: RegisteredCluster[]): string[] => [
 ];
 
 export function installationOf(config: ParsedConfig): Installation {
-  const clusters = config.clusters.map((cluster) => register(config.name, cluster));
+  const clusters = config.clusters.map((cluster) => register(config, cluster));
   const members: Member[] = [];
   for (const cluster of clusters) {
     const { account, region } = cluster.entry;

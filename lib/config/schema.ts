@@ -105,6 +105,17 @@ const cluster = z.strictObject({
   paused: z.boolean().default(false).describe("Stops every write to the cluster and its instances."),
 });
 
+const discount = z.strictObject({
+  families: z
+    .array(text(/^[a-z][-a-z0-9]{0,19}$/, "write a family with no size or wildcard, as in m6i"))
+    .min(1)
+    .max(100)
+    .optional()
+    .describe("The instance families that it is for. Default: all."),
+  capacityType: z.enum(["OnDemand", "Spot"]).optional().describe("The kind of capacity that it is for. Default: both."),
+  percent: z.number().min(0).lt(100).describe("How much less than AWS's price is paid, such as 28."),
+});
+
 export const RETENTION_DAYS = [
   1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 3653,
 ] as const;
@@ -127,6 +138,11 @@ export const configSchema = z.strictObject({
     .max(20)
     .default([])
     .describe("Your own SSM parameters that a class's `image: ssm:/path` may read. AWS's public ones always can be."),
+  discounts: z
+    .array(discount)
+    .max(20)
+    .optional()
+    .describe("What Savings Plans, Reserved Instances or private prices take off. The largest that applies counts."),
   vpc: z
     .strictObject({
       id: awsId("vpc").describe("The VPC."),

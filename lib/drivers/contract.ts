@@ -107,6 +107,14 @@ export interface BatchReply {
   error?: { code: ErrorCode; message: string; shortage?: Shortage };
 }
 
+export interface ResolveRequest<Spec> {
+  spec: Spec;
+  /** The class's `bootstrap.type`. */
+  bootstrapType?: Bootstrap["type"];
+  /** Asks the cluster's API server, so call it only for a spec that depends on the answer, such as `v1.34.1`. */
+  kubernetesVersion?(): Promise<string>;
+}
+
 export interface OfferingsRequest<Spec> {
   spec: Spec;
   resolved: ResolvedClass;
@@ -121,8 +129,8 @@ export interface OfferingsRequest<Spec> {
 export interface OfferingsReply {
   /** Only what `createMachine` can launch with this class. The same facts give the same list, in the same order. */
   instanceTypes: InstanceType[];
-  /** What could not be read, and what stands in for it, for people. */
-  caveat?: string;
+  /** What could not be read, such as prices, and what stands in for it. The list counts, whatever this says. */
+  error?: { code: ErrorCode; message: string };
 }
 
 export interface MachineRequest {
@@ -166,6 +174,8 @@ export interface Driver<Spec = unknown> extends CloudCapabilities {
   readonly providerIDCommand?: string;
   /** Needed for in-place upgrades, and to manage etcd. */
   readonly hostCommands?: HostCommands;
+  /** Whether the user data should join a host's local disks into one, for the kubelet and the container runtime. */
+  stripesLocalDisks?(spec: Spec): boolean;
 
   createMachine(request: CreateRequest<Spec>, context: DriverContext): Promise<Instance>;
   /** Called until `gone`, which means that the instance runs no more. */
@@ -177,8 +187,11 @@ export interface Driver<Spec = unknown> extends CloudCapabilities {
   getVolumeIDs(request: { volumes: VolumeSpec[] }, context: DriverContext): Promise<string[]>;
 
   /** Checks a spec against the cloud. Throws `InvalidArgument` with the `field` for one that cannot launch. */
-  resolveClass?(request: { spec: Spec }, context: DriverContext): Promise<ResolvedClass>;
-  /** What a MachinePool can buy with a class. Without it, the provider has no pools. */
+  resolveClass?(request: ResolveRequest<Spec>, context: DriverContext): Promise<ResolvedClass>;
+  /**
+   * What a MachinePool can buy with a class. Without it, the provider has no pools. With it, a class that resolves to an
+   * empty list of `instanceTypes` leaves the choice to pools, and nothing else can use it.
+   */
   listOfferings?(request: OfferingsRequest<Spec>, context: DriverContext): Promise<OfferingsReply>;
   createMachines?(request: CreateRequest<Spec> & { count: number }, context: DriverContext): Promise<BatchReply>;
   /**

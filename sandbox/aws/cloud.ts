@@ -2,6 +2,7 @@ import type * as z from "zod";
 import { compiled } from "../../lib/api/compiled.ts";
 import type { Clock } from "../../lib/primitives/clock.ts";
 import { type Behaviour, defaultBehaviour } from "./behaviour.ts";
+import { type Catalog, instanceTypes } from "./ec2/catalog.ts";
 import { NotSimulated } from "./errors.ts";
 import type { Caller, Place } from "./instance.ts";
 import { createRandom, type Random } from "./random.ts";
@@ -19,6 +20,7 @@ export interface Cloud {
   clock: Clock;
   behaviour: Behaviour;
   faults: Set<Fault>;
+  catalog: Catalog;
   random(stream: string): Random;
 }
 
@@ -59,6 +61,7 @@ export function createCloud(options: AwsOptions): Cloud & { close(): void } {
     clock,
     behaviour: { ...defaultBehaviour, ...options.behaviour },
     faults: new Set(),
+    catalog: options.catalog ?? instanceTypes,
     random: (stream) => createRandom(options.seed ?? 1, stream),
     close: clock.close,
   };

@@ -7,6 +7,8 @@ import { createEc2 } from "./ec2/ec2.ts";
 import { fleetOperations } from "./ec2/fleets.ts";
 import { instanceOperations } from "./ec2/instances.ts";
 import { launchTemplateOperations } from "./ec2/launch-templates.ts";
+import { pricingOperations, spotPriceOperations } from "./ec2/prices.ts";
+import { reservationOperations } from "./ec2/reservations.ts";
 import { resourceOperations } from "./ec2/resources.ts";
 import { routeOperations } from "./ec2/routes.ts";
 import { securityGroupOperations } from "./ec2/security-groups.ts";
@@ -24,7 +26,8 @@ import type { AnsweredCall, AwsCall, AwsOptions, SimulatedAws } from "./types.ts
 
 export { type Behaviour, defaultBehaviour, type Mishaps, noMishaps, type Quirks, quirksOf } from "./behaviour.ts";
 export { home } from "./cloud.ts";
-export { imageParameter, images, instanceTypes } from "./ec2/catalog.ts";
+export { type Catalog, instanceTypes } from "./ec2/catalog.ts";
+export { imageParameter, images } from "./ec2/images.ts";
 export { awsError, connectionReset } from "./errors.ts";
 export * from "./types.ts";
 
@@ -42,9 +45,9 @@ export function createAws(options: AwsOptions): SimulatedAws {
   const identities = createIdentities(cloud);
   const { sqs, ...queues } = createQueues(cloud);
   const { events, ...buses } = createBuses(cloud, queues.queue);
-  const { ssm, putParameter, parameter } = createParameters(cloud);
   const { eks, secretsmanager, ...access } = createClusterAccess();
   const ec2 = createEc2(cloud, buses.emit, identities.profileRole);
+  const { ssm, putParameter, parameter } = createParameters(cloud, ec2.images);
   const elb = createElb(ec2);
   const network = createNetwork(elb);
   const controls = createControls(ec2);
@@ -57,7 +60,10 @@ export function createAws(options: AwsOptions): SimulatedAws {
       ...fleetOperations(ec2),
       ...routeOperations(ec2),
       ...securityGroupOperations(ec2),
+      ...spotPriceOperations(ec2),
+      ...reservationOperations(ec2),
     },
+    pricing: pricingOperations(ec2),
     elasticloadbalancing: {
       ...targetGroupOperations(elb),
       ...loadBalancerOperations(elb),

@@ -1,4 +1,6 @@
 import type { RequestLaunchTemplateData } from "@aws-sdk/client-ec2";
+import type { InstanceType } from "./ec2/catalog.ts";
+import type { Image } from "./ec2/images.ts";
 
 /** One account in one region. Each is seeded with subnets, a security group and images when it is first used. */
 export interface Place {
@@ -19,6 +21,26 @@ export type Caller = Principal & Place;
 export type InstanceState = "pending" | "running" | "stopping" | "stopped" | "shutting-down" | "terminated";
 export type CapacityType = "Spot" | "OnDemand";
 
+/** What an instance's operating system finds. */
+export interface Hardware {
+  type: InstanceType;
+  drivers?: Image["drivers"];
+  /** The EBS volume that pods write to: the image's last. */
+  diskGiB?: number;
+  /** It was launched under the fault `small-nodes`. */
+  isSmall?: boolean;
+}
+
+export interface Reservation {
+  id: string;
+  type: string;
+  zone: string;
+  count: number;
+  /** Only an instance that names it, or its group, runs in it. */
+  isTargeted?: boolean;
+  groupArn?: string;
+}
+
 /** The truth about an instance, which Describe calls may lag or hide. */
 export interface Instance extends Place {
   id: string;
@@ -29,6 +51,10 @@ export interface Instance extends Place {
   /** What the image's kubelet reports. Undefined for an image that boots and never joins. */
   kubeletVersion: string | undefined;
   type: string;
+  /** Absent for a type that the catalogue lacks. */
+  hardware?: Hardware;
+  /** The capacity reservation that it runs in. */
+  reservation?: string;
   zone: string;
   subnetId: string;
   capacityType: CapacityType;

@@ -1,7 +1,7 @@
 import type { Parameter } from "@aws-sdk/client-ssm";
 import * as z from "zod";
 import { type Cloud, keyOf, type Operations, operation } from "./cloud.ts";
-import { imageParameter, images } from "./ec2/catalog.ts";
+import { type Image, imageParameter, images, publicImage } from "./ec2/images.ts";
 import { awsError } from "./errors.ts";
 import type { Place } from "./instance.ts";
 import { createPager } from "./pages.ts";
@@ -24,8 +24,11 @@ const put = z.strictObject({
   Overwrite: z.boolean().optional(),
 });
 
-/** SSM's parameter store. Every place starts with the image parameter. */
-export function createParameters(cloud: Cloud): Pick<SimulatedAws, "putParameter" | "parameter"> & { ssm: Operations } {
+/** SSM's parameter store. Every place starts with the image parameter, and with those of EKS's images. */
+export function createParameters(
+  cloud: Cloud,
+  known: Map<string, Image>,
+): Pick<SimulatedAws, "putParameter" | "parameter"> & { ssm: Operations } {
   const stores = new Map<string, Map<string, { value: string; version: number }>>();
   const pageOf = createPager(cloud, "parameters");
 
@@ -35,8 +38,15 @@ export function createParameters(cloud: Cloud): Pick<SimulatedAws, "putParameter
     return store;
   }
 
+  /** There are too many to list, so each image is made when it is first named. */
+  function published(name: string): { value: string; version: number } | undefined {
+    const image = publicImage(name);
+    if (image) known.set(image.id, image);
+    return image && { value: image.id, version: 1 };
+  }
+
   function read(place: Place, name: string): Parameter | undefined {
-    const stored = storeOf(place).get(name);
+    const stored = storeOf(place).get(name) ?? published(name);
     const ARN = `arn:aws:ssm:${place.region}:${place.account}:parameter/${name.replace(/^\//, "")}`;
     return stored && { Name: name, Type: "String", Value: stored.value, Version: stored.version, ARN };
   }

@@ -2,7 +2,8 @@ import type { AwsClientConfig, Platform } from "../../lib/hosting/platform.ts";
 import type { Clock } from "../../lib/primitives/clock.ts";
 import type { Behaviour } from "./behaviour.ts";
 import type { Commands } from "./commands/types.ts";
-import type { Caller, CapacityType, Instance, InstanceChange, Place } from "./instance.ts";
+import type { Catalog } from "./ec2/catalog.ts";
+import type { Caller, CapacityType, Instance, InstanceChange, Place, Reservation } from "./instance.ts";
 import type { Balancing, RouteTable, SecurityGroup } from "./network-resources.ts";
 
 export interface AwsCall {
@@ -58,6 +59,7 @@ export const faultNames = [
   "describe-lag",
   "no-spot-capacity",
   "fail-upgrades",
+  "small-nodes",
 ] as const;
 export type Fault = (typeof faultNames)[number];
 
@@ -106,6 +108,8 @@ export interface Ec2Controls {
   seeded(place?: Place): Seeded;
   /** Returns its id. */
   addSubnet(place: Place, subnet: { zone: string; tags?: Record<string, string> }): string;
+  /** A capacity reservation. Returns its id. */
+  reserve(place: Place, reservation: Omit<Reservation, "id">): string;
   /** Makes one more image exist in every place. */
   addImage(image: { id: string; kubeletVersion?: string; architecture?: "x86_64" | "arm64" }): void;
 }
@@ -204,6 +208,8 @@ export interface AwsOptions {
   /** Decides ids and every chance. Default 1. */
   seed?: number;
   behaviour?: Partial<Behaviour>;
+  /** The instance types that EC2 sells. Default: the built-in ones. */
+  catalog?: Catalog;
 }
 
 export interface SimulatedAws {

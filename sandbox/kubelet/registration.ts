@@ -1,6 +1,8 @@
 import { LABEL } from "../../lib/api/names.ts";
 import { iso } from "../../lib/primitives/clock.ts";
+import { likenessOf } from "../aws/ec2/catalog.ts";
 import type { Instance } from "../aws/instance.ts";
+import { resourcesOf } from "./resources.ts";
 import { type KubeletSettings, kubeletSettingsOf, type Taint } from "./user-data.ts";
 
 const UNINITIALIZED = { key: "node.cloudprovider.kubernetes.io/uninitialized", value: "true", effect: "NoSchedule" };
@@ -8,7 +10,15 @@ const UNINITIALIZED = { key: "node.cloudprovider.kubernetes.io/uninitialized", v
 /** What a kubelet knows of the instance that it runs on. */
 export type NodeHost = Pick<
   Instance,
-  "providerID" | "kubeletVersion" | "type" | "region" | "zone" | "privateIp" | "privateDnsName" | "userData"
+  | "providerID"
+  | "kubeletVersion"
+  | "type"
+  | "region"
+  | "zone"
+  | "privateIp"
+  | "privateDnsName"
+  | "userData"
+  | "hardware"
 >;
 
 export interface NodeCondition {
@@ -39,7 +49,8 @@ export interface RegisteredNode {
  */
 export function nodeFor(host: NodeHost, now: number): RegisteredNode | undefined {
   if (host.kubeletVersion === undefined) return undefined;
-  const { labels, taints: asked, cloudProvider } = settingsOf(host.userData);
+  const settings = settingsOf(host.userData);
+  const { labels, taints: asked, cloudProvider } = settings;
   if (!Object.keys(labels).every(kubeletMaySet)) return undefined;
 
   // Such a kubelet leaves its place and its addresses to a cloud controller, and keeps pods off until one has come.
@@ -55,8 +66,8 @@ export function nodeFor(host: NodeHost, now: number): RegisteredNode | undefined
     { type: "InternalDNS", address: host.privateDnsName },
   ];
 
-  const architecture = /^[a-z]+\d+g/.test(host.type) ? "arm64" : "amd64";
-  const capacity = capacityOf(host.type);
+  const hardware = host.hardware ?? { type: likenessOf(host.type) };
+  const architecture = hardware.type.architecture === "arm64" ? "arm64" : "amd64";
   return {
     apiVersion: "v1",
     kind: "Node",
@@ -74,8 +85,7 @@ export function nodeFor(host: NodeHost, now: number): RegisteredNode | undefined
     status: {
       conditions: healthyConditions(now),
       addresses: [...(isExternal ? [] : addresses), { type: "Hostname", address: host.privateDnsName }],
-      capacity,
-      allocatable: { ...capacity },
+      ...resourcesOf(hardware, settings),
       nodeInfo: { kubeletVersion: host.kubeletVersion, operatingSystem: "linux", architecture },
     },
   };
@@ -115,12 +125,4 @@ const OPEN_KEY = /^((beta\.)?kubernetes\.io\/(hostname|os|arch|instance-type)|.*
 
 function kubeletMaySet(label: string): boolean {
   return !RESERVED.test(label) || OPEN_PREFIX.test(label) || OPEN_KEY.test(label);
-}
-
-/** Near enough for scheduling: `large` has 2 CPUs, `xlarge` 4, and so on, with memory by the family's letter. */
-function capacityOf(type: string): Record<string, string> {
-  const multiple = /\.(\d*)xlarge$/.exec(type);
-  const cpus = multiple ? 4 * Number(multiple[1] || 1) : 2;
-  const gibPerCpu = type.startsWith("c") ? 2 : type.startsWith("r") ? 8 : 4;
-  return { cpu: String(cpus), memory: `${cpus * gibPerCpu}Gi`, pods: "110" };
 }

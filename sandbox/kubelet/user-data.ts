@@ -9,6 +9,10 @@ export interface KubeletSettings {
   labels: Record<string, string>;
   taints: Taint[];
   cloudProvider?: string;
+  /** It is for AL2023 or Bottlerocket, which keep some of the host for the system. */
+  isEks?: boolean;
+  maxPods?: number;
+  stripesDisks?: boolean;
 }
 
 /** What user data of any of the bootstrap types tells the kubelet to register with. What cannot be read says nothing. */
@@ -23,6 +27,9 @@ function merge(all: Partial<KubeletSettings>[]): KubeletSettings {
     labels: Object.fromEntries(all.flatMap((settings) => Object.entries(settings.labels ?? {}))),
     taints: [...new Map(taints.map((each) => [`${each.key}:${each.effect}`, each])).values()],
     cloudProvider: all.findLast(({ cloudProvider }) => cloudProvider !== undefined)?.cloudProvider,
+    isEks: all.some(({ isEks }) => isEks),
+    maxPods: all.findLast(({ maxPods }) => maxPods)?.maxPods,
+    stripesDisks: all.some(({ stripesDisks }) => stripesDisks),
   };
 }
 
@@ -47,6 +54,7 @@ const bottlerocket = z.object({
     kubernetes: z.object({
       "authentication-mode": z.string().optional(),
       "cloud-provider": z.string().optional(),
+      "max-pods": z.number().optional(),
       "node-labels": z.record(z.string(), z.string()).default({}),
       "node-taints": z.record(z.string(), z.union([z.string(), z.array(z.string())])).default({}),
     }),
@@ -62,7 +70,14 @@ function fromBottlerocket(text: string): KubeletSettings | undefined {
     );
     // Bottlerocket's default is always `external`, but on EKS the taint is lifted at once.
     const byDefault = kubernetes["authentication-mode"] === "tls" ? "external" : undefined;
-    return { labels: kubernetes["node-labels"], taints, cloudProvider: kubernetes["cloud-provider"] ?? byDefault };
+    return {
+      labels: kubernetes["node-labels"],
+      taints,
+      cloudProvider: kubernetes["cloud-provider"] ?? byDefault,
+      isEks: true,
+      maxPods: kubernetes["max-pods"],
+      stripesDisks: /"ephemeral-storage",\s*"bind"/.test(text),
+    };
   } catch {
     return undefined;
   }
@@ -75,13 +90,20 @@ function fromFlags(text: string): KubeletSettings {
   return {
     labels: parseLabels(valuesOf("node-labels")),
     taints: valuesOf("register-with-taints").map(parseTaint),
+    maxPods: Number(valuesOf("max-pods").at(-1)) || undefined,
     cloudProvider: [...text.matchAll(/--cloud-provider[= ]["']?(\w*)/g)].at(-1)?.[1],
   };
 }
 
+const kubeletConfig = z.object({ registerWithTaints: z.array(taint).optional(), maxPods: z.number().optional() });
+
 const document = z.object({
+  kind: z.string().optional(),
   spec: z
-    .object({ kubelet: z.object({ config: z.object({ registerWithTaints: z.array(taint).optional() }).optional() }) })
+    .object({
+      kubelet: z.object({ config: kubeletConfig.optional() }).optional(),
+      instance: z.object({ localStorage: z.object({ strategy: z.string() }).optional() }).optional(),
+    })
     .optional(),
   nodeRegistration: z
     .object({
@@ -94,10 +116,11 @@ const document = z.object({
 
 /** A `NodeConfig`, kubeadm's `JoinConfiguration`, or a cloud-config that writes one. */
 function fromDocument(value: unknown): KubeletSettings {
-  const { spec, nodeRegistration, write_files = [] } = document.safeParse(value).data ?? {};
+  const { kind, spec, nodeRegistration, write_files = [] } = document.safeParse(value).data ?? {};
   const flags = (nodeRegistration?.kubeletExtraArgs ?? []).map((flag) => `--${flag.name}=${flag.value}`);
   return merge([
-    { taints: spec?.kubelet.config?.registerWithTaints },
+    { taints: spec?.kubelet?.config?.registerWithTaints, maxPods: spec?.kubelet?.config?.maxPods },
+    { isEks: kind === "NodeConfig", stripesDisks: spec?.instance?.localStorage?.strategy === "RAID0" },
     { taints: nodeRegistration?.taints },
     fromFlags(flags.join(" ")),
     ...write_files.map(({ content, encoding }) =>

@@ -113,7 +113,9 @@ function obstacleOf(
 function warningsOf({ snapshot, template }: Home, adoptees: Adoptee[], nodes: Node[]): string[] {
   const { image, instanceTypes = [], zones = [] } = snapshot.resolved;
   const isUnlike = ({ host }: Adoptee): boolean =>
-    host.image !== image?.id || !instanceTypes.includes(host.type) || !zones.includes(host.zone);
+    !image?.id.split(",").includes(host.image ?? "") ||
+    !instanceTypes.includes(host.type) ||
+    !zones.includes(host.zone);
   const unlike = adoptees.filter(isUnlike).map(({ host }) => host.id);
   const evicting = (template.nodeTemplate?.taints ?? []).filter(
     ({ key, effect }) =>

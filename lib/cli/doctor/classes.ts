@@ -2,15 +2,17 @@ import { GetInstanceProfileCommand, GetRoleCommand, IAMClient } from "@aws-sdk/c
 import type { MachineClass } from "../../api/machine-class.ts";
 import type { Installation, RegisteredCluster } from "../../config/installation.ts";
 import { fieldOf } from "../../config/problems.ts";
+import { createCatalogs } from "../../drivers/aws/offerings/catalog.ts";
 import { resolveClass } from "../../drivers/aws/resolve.ts";
 import { openSession, PROVIDER } from "../../drivers/aws/session.ts";
 import { type AwsSpec, providerSpec, resourceOf } from "../../drivers/aws/spec.ts";
 import { DriverError } from "../../drivers/contract.ts";
+import { OFFERINGS, OFFERINGS_READY } from "../../model/class/offerings.ts";
 import { conditionOf } from "../../model/conditions.ts";
 import { nameOf } from "../../model/objects.ts";
 import { schemaProblems } from "../resources/issues.ts";
 import type { Reach } from "./accounts.ts";
-import { type Finding, failed, ifMissing, ok } from "./check.ts";
+import { DEPLOY, type Finding, failed, ifMissing, ok, unknown } from "./check.ts";
 
 const RESOLVE_MS = 60_000;
 
@@ -44,12 +46,23 @@ async function launchProblem(
   );
 }
 
+/** Only Drover's own role shows whether it may read prices, so this goes by what the class loop found. */
+function offeringsProblem(found: MachineClass): Finding | undefined {
+  const { status, reason, message = "" } = conditionOf(found, OFFERINGS_READY) ?? {};
+  if (!status || reason === OFFERINGS.listed) return undefined;
+  const remedy = `${DEPLOY} and apply the output of \`drover manifests\`, if either is from an older Drover; the functions must also reach the Price List API`;
+  if (reason === "NoOfferings")
+    return failed(message, "check the class's instanceTypes, subnets, maxPrice and capacityReservation");
+  return (status === "False" ? failed : unknown)(message, remedy);
+}
+
 /** Resolves the class anew with the operator's credentials, since its status may be old, or Drover not running. */
 export async function checkClass(
   reach: Reach,
   installation: Installation,
   registered: RegisteredCluster,
   found: MachineClass,
+  kubernetesVersion: () => Promise<string>,
 ): Promise<Finding> {
   const { entry: cluster } = registered;
   const { provider } = found.spec;
@@ -72,11 +85,11 @@ export async function checkClass(
   const iam = reach(IAMClient, cluster);
   const context = { installation: installation.name, cluster, signal: AbortSignal.timeout(RESOLVE_MS) };
   try {
-    const { image, zones = [] } = await resolveClass(
-      openSession({ providerClient: (Client) => reach(Client, cluster) }, context),
-      spec,
-    );
-    return (await launchProblem(iam, spec, registered)) ?? ok(`could launch ${image.id} in ${zones.join(", ")}`);
+    const session = openSession({ providerClient: (Client) => reach(Client, cluster) }, context);
+    const request = { spec, bootstrapType: found.spec.bootstrap?.type, kubernetesVersion };
+    const { image, zones = [] } = await resolveClass(session, request, createCatalogs()(session, Date.now()));
+    const problem = (await launchProblem(iam, spec, registered)) ?? offeringsProblem(found);
+    return problem ?? ok(`could launch ${image.id} in ${zones.join(", ")}`);
   } catch (error) {
     if (!(error instanceof DriverError && error.code === "InvalidArgument")) throw error;
     return failed(

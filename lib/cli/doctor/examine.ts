@@ -99,11 +99,12 @@ async function examineCluster(
         run("access entry", async () => checkAccessEntry(reach, registered, await eks())),
       ]
     : [run("endpoint", async () => checkSecretEndpoint(installation, workload.secret, await isSwept()))];
+  const version = lazy(async () => (await workload.any()).kube.version());
   async function classes(): Promise<Check[]> {
     const found = await home.any().then(({ kube }) => listIfServed(kube, MachineClasses));
     return pMap(
       found,
-      (each) => run(`class ${nameOf(each)}`, () => checkClass(reach, installation, registered, each)),
+      (each) => run(`class ${nameOf(each)}`, () => checkClass(reach, installation, registered, each, version)),
       { concurrency: 4 },
     );
   }

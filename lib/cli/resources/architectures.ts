@@ -19,7 +19,8 @@ export const architectureOf = (instanceType: string): string | undefined =>
   FAMILIES.find(([, pattern]) => pattern.test(instanceType.split(".")[0] ?? ""))?.[0];
 
 /** Of the providerSpec that is at `path`. */
-export function mixedArchitectures({ instanceTypes }: JsonObject, path: Path): Problem[] {
+export function mixedArchitectures({ image, instanceTypes }: JsonObject, path: Path): Problem[] {
+  if (String(image).startsWith("alias:")) return [];
   const types = Array.isArray(instanceTypes) ? instanceTypes.map(String) : [];
   const [x86, arm] = ["x86_64", "arm64"].map((each) => types.find((type) => architectureOf(type) === each));
   if (!x86 || !arm) return [];
@@ -27,7 +28,7 @@ export function mixedArchitectures({ instanceTypes }: JsonObject, path: Path): P
     {
       path: [...path, "instanceTypes"],
       message: `mixes architectures: ${x86} is x86_64 and ${arm} is arm64`,
-      remedy: "an image boots only one of them: make a class for each",
+      remedy: "an image boots only one of them: make a class for each, or use an alias such as alias:al2023@latest",
     },
   ];
 }

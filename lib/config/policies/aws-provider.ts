@@ -8,6 +8,7 @@ import { allow, type Condition, type Permissions, perCluster, SESSION_CLUSTER } 
 
 /** These have no resource-level permissions. */
 const READS = [
+  "ec2:DescribeCapacityReservations",
   "ec2:DescribeImages",
   "ec2:DescribeInstanceStatus",
   "ec2:DescribeInstanceTypeOfferings",
@@ -15,7 +16,9 @@ const READS = [
   "ec2:DescribeLaunchTemplates",
   "ec2:DescribeSecurityGroups",
   "ec2:DescribeSpotInstanceRequests",
+  "ec2:DescribeSpotPriceHistory",
   "ec2:DescribeSubnets",
+  "ec2:GetGroupsForCapacityReservation",
   "elasticloadbalancing:DescribeTargetGroups",
   "elasticloadbalancing:DescribeTargetHealth",
 ];
@@ -48,6 +51,8 @@ export function awsProviderPermissions(installation: Installation, member: Membe
 
   const reading = [
     allow(READS, "*", here),
+    // The Price List is public, and answers in regions of its own.
+    allow("pricing:GetProducts", "*"),
     allow("iam:GetInstanceProfile", `arn:${partitionOf(region)}:iam::${member.account}:instance-profile/*`),
     allow("ssm:GetParameter", [
       ofAnyone("ssm", "parameter/aws/service/*"),

@@ -10,40 +10,52 @@ import { type BatchReply, DriverError, type Instance } from "../contract.ts";
 import { attachmentTags, lastKnownStateOf } from "./attachments.ts";
 import { providerIDOf } from "./instances.ts";
 import type { Launch, Pool } from "./launch-request.ts";
-import type { Zone } from "./resolved.ts";
+import { type Findings, imageIdFor } from "./resolved.ts";
 import { shortfallOf } from "./shortfall.ts";
 import { type Tags, toTagList } from "./tags.ts";
 
 /** A fleet takes one subnet a zone. The key chooses among those not known to be full, so a replay agrees. */
-export function poolsOf(launch: Launch, zones: Zone[]): Pool[] {
+export function poolsOf(launch: Launch, findings: Findings): Pool[] {
   const draw = createHash("sha256").update(launch.launchKey).digest().readUInt32BE();
-  return zones
+  const isAlias = findings.image.parameters.variants !== undefined;
+  return findings.parameters.zones
     .filter(({ name }) => launch.zones?.includes(name) ?? true)
-    .flatMap(({ name, subnetIds, instanceTypes }) => {
+    .flatMap(({ name, subnetIds, instanceTypes = launch.instanceTypes ?? [] }) => {
       const open = subnetIds.filter((id) => !launch.fullSubnets?.includes(id));
       const choice = open.length > 0 ? open : subnetIds;
       const place = { zone: name, subnetId: choice[draw % choice.length] ?? "", subnetsOfZone: subnetIds };
       return instanceTypes
         .filter((type) => launch.instanceTypes?.includes(type) ?? true)
-        .map((instanceType) => ({ instanceType, ...place }));
+        .flatMap((instanceType) => {
+          const imageId = imageIdFor(findings, instanceType);
+          return imageId ? [{ instanceType, ...place, ...(isAlias && { imageId }) }] : [];
+        });
     });
 }
 
-function overrideOf({ spec, capacityType }: Launch, pool: Pool): FleetLaunchTemplateOverridesRequest {
+/** A pool gives its types in an order of its own. Any other launch has some of the class's, and keeps their ranks. */
+function preferenceOf({ spec: { instanceTypes: ofClass }, instanceTypes = [] }: Launch): string[] {
+  const keepsOrder = String(ofClass?.filter((type) => instanceTypes.includes(type))) === String(instanceTypes);
+  return ofClass && keepsOrder ? ofClass : instanceTypes;
+}
+
+function overrideOf(launch: Launch, pool: Pool): FleetLaunchTemplateOverridesRequest {
+  const { spec, capacityType } = launch;
   return {
     // The SDK's list of types is only as new as the SDK. EC2 itself has confirmed this one.
     InstanceType: pool.instanceType as _InstanceType,
     SubnetId: pool.subnetId,
     AvailabilityZone: pool.zone,
+    ...(pool.imageId && { ImageId: pool.imageId }),
     ...(capacityType === "Spot"
       ? { MaxPrice: spec.maxPrice?.toString() }
-      : { Priority: spec.instanceTypes.indexOf(pool.instanceType) }),
+      : { Priority: preferenceOf(launch).indexOf(pool.instanceType) }),
   };
 }
 
 function strategyOf({ spec, capacityType }: Launch): Pick<CreateFleetRequest, "SpotOptions" | "OnDemandOptions"> {
   if (capacityType === "Spot") return { SpotOptions: { AllocationStrategy: "price-capacity-optimized" } };
-  const reservation = spec.capacityReservation?.type;
+  const reservation = spec.capacityReservation?.type ?? (spec.instanceTypes ? undefined : "Open");
   const choosesReservation = reservation === "Open" || reservation === "ARN";
   return {
     OnDemandOptions: {

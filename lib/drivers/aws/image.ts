@@ -13,9 +13,7 @@ export interface ImageFacts {
   devices: Map<string, number | undefined>;
 }
 
-async function imageIdOf(session: Session, image: string): Promise<string> {
-  if (!image.startsWith("ssm:")) return image;
-  const Name = image.slice("ssm:".length);
+async function imageIdIn(session: Session, Name: string): Promise<string | undefined> {
   const reply = await session
     .call("GetParameter", (options) => session.client(SSMClient).send(new GetParameterCommand({ Name }), options))
     .catch(unless(/^(Parameter(Version)?NotFound|ValidationException)/))
@@ -23,11 +21,19 @@ async function imageIdOf(session: Session, image: string): Promise<string> {
       if (!awsCodeOf(error)?.startsWith("AccessDenied")) throw error;
       throw invalid("image", `Drover may not read the SSM parameter ${Name}; add it to imageParameters in drover.yaml`);
     });
-  if (!reply) throw invalid("image", `the SSM parameter ${Name} does not exist in ${session.cluster.region}`);
+  if (!reply) return undefined;
 
   // A class can name any parameter, so a value that is no image id is never shown.
   const id = reply.Parameter?.Value?.trim() ?? "";
   if (!/^ami-[0-9a-z]+$/.test(id)) throw invalid("image", `the SSM parameter ${Name} does not hold an AMI id`);
+  return id;
+}
+
+async function imageIdOf(session: Session, image: string): Promise<string> {
+  if (!image.startsWith("ssm:")) return image;
+  const name = image.slice("ssm:".length);
+  const id = await imageIdIn(session, name);
+  if (!id) throw invalid("image", `the SSM parameter ${name} does not exist in ${session.cluster.region}`);
   return id;
 }
 
@@ -53,6 +59,12 @@ export async function resolveImage(session: Session, reference: string): Promise
     rootDeviceName: image.RootDeviceName,
     devices: new Map(image.BlockDeviceMappings?.map(({ DeviceName = "", Ebs }) => [DeviceName, Ebs?.VolumeSize])),
   };
+}
+
+/** The image that a parameter names, if the parameter exists. */
+export async function publishedImage(session: Session, parameter: string): Promise<ImageFacts | undefined> {
+  const id = await imageIdIn(session, parameter);
+  return id === undefined ? undefined : resolveImage(session, id);
 }
 
 export function checkVolumes(volumes: Volume[], image: ImageFacts): void {

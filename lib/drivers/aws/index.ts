@@ -7,6 +7,8 @@ import { listInstances, ownedInstance, retain, terminate } from "./instances.ts"
 import { type KnownTemplates, launchFleet, MAX_USER_DATA_BYTES } from "./launch.ts";
 import { deleteUnusedTemplates, templateFor } from "./launch-template.ts";
 import { drainTargets, join, leave } from "./membership.ts";
+import { createCatalogs } from "./offerings/catalog.ts";
+import { listOfferings } from "./offerings/index.ts";
 import { CAPACITY_TYPES, resolveClass } from "./resolve.ts";
 import { findingsOf } from "./resolved.ts";
 import { type ClientSource, openSession, PROVIDER } from "./session.ts";
@@ -27,6 +29,7 @@ const PROVIDER_ID_COMMAND = [
 /** Makes no client and no call until a method needs one. */
 export function createAwsDriver(host: ClientSource): Driver<AwsSpec> {
   const knownTemplates: KnownTemplates = new Set();
+  const catalogOf = createCatalogs();
 
   function createMachines(
     request: CreateRequest<AwsSpec> & { count: number },
@@ -45,7 +48,15 @@ export function createAwsDriver(host: ClientSource): Driver<AwsSpec> {
     hostCommands: ssmHostCommands(host),
     ...cloudCapabilities(host),
 
-    resolveClass: ({ spec }, context) => resolveClass(openSession(host, context), spec),
+    stripesLocalDisks: ({ instanceStore }) => instanceStore === "RAID0",
+    resolveClass(request, context) {
+      const session = openSession(host, context);
+      return resolveClass(session, request, catalogOf(session, context.now()));
+    },
+    listOfferings(request, context) {
+      const session = openSession(host, context);
+      return listOfferings(session, request, catalogOf(session, context.now()));
+    },
     createMachines,
     async createMachine(request, context) {
       const { instances, error } = await createMachines({ ...request, count: 1 }, context);

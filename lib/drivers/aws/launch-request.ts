@@ -7,6 +7,8 @@ export type Launch = CreateRequest<AwsSpec> & { count: number; capacityType: Cap
 /** One instance type in one zone. */
 export interface Pool {
   instanceType: string;
+  /** Under an alias, where the launch template's image may not be this type's. */
+  imageId?: string;
   zone: string;
   subnetId: string;
   subnetsOfZone: string[];

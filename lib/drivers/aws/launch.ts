@@ -79,7 +79,16 @@ export async function launchFleet(
     throw new DriverError("InvalidArgument", `the user data has ${bytes} bytes, and EC2 takes ${MAX_USER_DATA_BYTES}`);
   }
   const findings = findingsOf(launch.resolved);
-  const pools = poolsOf(launch, findings.parameters.zones);
+  if (!launch.spec.instanceTypes && !launch.instanceTypes?.length) {
+    throw new DriverError(
+      "InvalidArgument",
+      "the class has no instanceTypes, which only a MachinePool can do without",
+      {
+        field: "instanceTypes",
+      },
+    );
+  }
+  const pools = poolsOf(launch, findings);
   if (pools.length === 0) {
     const message = `the class has no subnet, or none of these instance types, in ${launch.zones?.join(", ") ?? "any zone"}`;
     return { instances: [], error: { code: "ResourceExhausted", message } };

@@ -1,14 +1,13 @@
-import {
-  DescribeInstanceTypeOfferingsCommand,
-  DescribeInstanceTypesCommand,
-  type InstanceTypeInfo,
-} from "@aws-sdk/client-ec2";
+import { DescribeInstanceTypeOfferingsCommand } from "@aws-sdk/client-ec2";
 import { GetInstanceProfileCommand, IAMClient } from "@aws-sdk/client-iam";
 import type { CapacityType, ResolvedClass } from "../../api/machine-class.ts";
+import type { ResolveRequest } from "../contract.ts";
+import { bootsOf } from "./boots.ts";
+import { misfitOf } from "./bootstrap-fit.ts";
 import { leastCapacity } from "./capacity.ts";
 import { invalid, unless } from "./errors.ts";
-import { checkVolumes, type ImageFacts, resolveImage } from "./image.ts";
 import { type Network, resolveNetwork } from "./network.ts";
+import type { Catalog } from "./offerings/catalog.ts";
 import type { Findings, Zone } from "./resolved.ts";
 import { allPages, type Session } from "./session.ts";
 import { type AwsSpec, resourceOf } from "./spec.ts";
@@ -19,28 +18,15 @@ export const CAPACITY_TYPES: Record<AwsSpec["capacityType"], [CapacityType, ...C
   SpotWithFallback: ["Spot", "OnDemand"],
 };
 
-async function describeTypes(session: Session, names: string[], image: ImageFacts): Promise<InstanceTypeInfo[]> {
-  const Filters = [{ Name: "instance-type", Values: names }];
-  const pages = await allPages(session, "DescribeInstanceTypes", (NextToken, options) =>
-    session.ec2.send(new DescribeInstanceTypesCommand({ Filters, NextToken }), options),
-  );
-  const known = pages.flatMap((page) => page.InstanceTypes ?? []);
-
-  return names.map((name, index) => {
-    const field = `instanceTypes[${index}]`;
-    const type = known.find(({ InstanceType }) => InstanceType === name);
-    if (!type) throw invalid(field, `there is no instance type ${name} in ${session.cluster.region}`);
-    const architectures: string[] = type.ProcessorInfo?.SupportedArchitectures ?? [];
-    if (architectures.includes(image.architecture)) return type;
-    throw invalid(
-      field,
-      `${name} has the architecture ${architectures.join(" or ")}, but the image ${image.id} is for ${image.architecture}`,
-    );
-  });
+function zonesOf({ subnets }: Network): Zone[] {
+  return [...new Set(subnets.map(({ zone }) => zone))].sort().map((name) => ({
+    name,
+    subnetIds: [...new Set(subnets.filter(({ zone }) => zone === name).map(({ id }) => id))].sort(),
+  }));
 }
 
 /** A zone that offers none of the types is left out, or a balanced set would try to fill it forever. */
-async function usableZones(session: Session, types: string[], { subnets }: Network): Promise<Zone[]> {
+async function usableZones(session: Session, types: string[], all: Zone[]): Promise<Zone[]> {
   const input = { LocationType: "availability-zone" as const, Filters: [{ Name: "instance-type", Values: types }] };
   const pages = await allPages(session, "DescribeInstanceTypeOfferings", (NextToken, options) =>
     session.ec2.send(new DescribeInstanceTypeOfferingsCommand({ ...input, NextToken }), options),
@@ -48,16 +34,14 @@ async function usableZones(session: Session, types: string[], { subnets }: Netwo
   const offerings = pages.flatMap((page) => page.InstanceTypeOfferings ?? []);
   const offered = new Set(offerings.map(({ Location, InstanceType }) => `${Location} ${InstanceType}`));
 
-  const names = [...new Set(subnets.map(({ zone }) => zone))].sort();
-  const zones = names
-    .map((name) => ({
-      name,
-      subnetIds: [...new Set(subnets.filter(({ zone }) => zone === name).map(({ id }) => id))].sort(),
-      instanceTypes: types.filter((type) => offered.has(`${name} ${type}`)),
-    }))
+  const zones = all
+    .map((zone) => ({ ...zone, instanceTypes: types.filter((type) => offered.has(`${zone.name} ${type}`)) }))
     .filter(({ instanceTypes }) => instanceTypes.length > 0);
   if (zones.length > 0) return zones;
-  throw invalid("instanceTypes", `none of these types is offered in the subnets' zones, ${names.join(", ")}`);
+  throw invalid(
+    "instanceTypes",
+    `none of these types is offered in the subnets' zones, ${all.map(({ name }) => name).join(", ")}`,
+  );
 }
 
 async function checkProfile(session: Session, profile: AwsSpec["instanceProfile"]): Promise<void> {
@@ -76,20 +60,26 @@ async function checkProfile(session: Session, profile: AwsSpec["instanceProfile"
 }
 
 /** One look-up follows another, so that a class with several faults always reports the same one. */
-export async function resolveClass(session: Session, spec: AwsSpec): Promise<ResolvedClass & Findings> {
-  const image = await resolveImage(session, spec.image);
-  checkVolumes(spec.volumes, image);
-  const types = await describeTypes(session, spec.instanceTypes, image);
+export async function resolveClass(
+  session: Session,
+  request: ResolveRequest<AwsSpec>,
+  catalog: Catalog,
+): Promise<ResolvedClass & Findings> {
+  const { spec } = request;
+  const { instanceTypes } = spec;
+  const misfit = misfitOf(spec, request.bootstrapType);
+  if (misfit) throw invalid(misfit.field, misfit.message);
+  const { image, families, hosts } = await bootsOf(session, request, catalog);
   const network = await resolveNetwork(session, spec);
-  const zones = await usableZones(session, spec.instanceTypes, network);
+  const zones = instanceTypes ? await usableZones(session, instanceTypes, zonesOf(network)) : zonesOf(network);
   await checkProfile(session, spec.instanceProfile);
 
   return {
-    image: { id: image.id, parameters: { rootDeviceName: image.rootDeviceName } },
+    image,
     zones: zones.map(({ name }) => name),
-    instanceTypes: spec.instanceTypes.filter((type) => zones.some((zone) => zone.instanceTypes.includes(type))),
+    instanceTypes: (instanceTypes ?? []).filter((type) => zones.some((zone) => zone.instanceTypes?.includes(type))),
     capacityTypes: [...CAPACITY_TYPES[spec.capacityType]],
-    capacity: leastCapacity(types, { image, volumes: spec.volumes, region: session.cluster.region }),
-    parameters: { securityGroupIds: network.securityGroupIds, zones },
+    capacity: instanceTypes && leastCapacity(spec, hosts, session.cluster.region),
+    parameters: { securityGroupIds: network.securityGroupIds, zones, ...(families && { families }) },
   };
 }

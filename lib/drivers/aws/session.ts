@@ -20,8 +20,10 @@ export interface CallOptions {
 export interface Session {
   installation: string;
   cluster: Cluster;
+  signal: AbortSignal;
   readonly ec2: EC2Client;
-  client<Client>(Client: ClientClass<Client>): Client;
+  /** By default, in the cluster's region. */
+  client<Client>(Client: ClientClass<Client>, region?: string): Client;
   /** Repeats nothing but a read that met a dead socket, and fails only with a DriverError. */
   call<Reply>(action: string, send: (options: CallOptions) => Promise<Reply>): Promise<Reply>;
 }
@@ -33,10 +35,11 @@ export function openSession(
   return {
     installation,
     cluster,
+    signal,
     get ec2() {
       return host.providerClient(EC2Client, cluster, PROVIDER);
     },
-    client: (Client) => host.providerClient(Client, cluster, PROVIDER),
+    client: (Client, region) => host.providerClient(Client, region ? { ...cluster, region } : cluster, PROVIDER),
     async call(action, send) {
       for (let repeats = REPEATABLE.test(action) ? MAX_IDLE_SOCKETS : 0; ; repeats--) {
         try {

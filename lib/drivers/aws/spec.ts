@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { ALIAS } from "./alias.ts";
 
 /** EC2 allows 50 tags, and Drover needs up to 11 of them. */
 const MAX_TAGS = 35;
@@ -121,16 +122,19 @@ const fields = z.strictObject({
     .string()
     .max(2048)
     .regex(
-      /^(ami-[0-9a-z]+|ssm:\/[-\w./]+(:[-\w.]+)?)$/,
-      "must be an AMI id, or ssm:/path of a parameter that holds one",
+      new RegExp(String.raw`^(ami-[0-9a-z]+|ssm:/[-\w./]+(:[-\w.]+)?)$|${ALIAS.source}`),
+      "must be an AMI id, ssm:/path of a parameter that holds one, or an alias such as alias:al2023@latest, alias:al2023@v20260101 or alias:bottlerocket@v1.50.0",
     )
-    .describe("An AMI id, or ssm:/path of a parameter that holds one."),
+    .describe(
+      "An AMI id, ssm:/path of a parameter that holds one, or alias:al2023@RELEASE or alias:bottlerocket@RELEASE.",
+    ),
   instanceTypes: z
     .array(z.string().regex(/^[a-z][-a-z0-9]*\.[-a-z0-9]+$/, "must be an instance type, such as m6i.large"))
     .min(1)
     .max(40)
     .refine((types) => new Set(types).size === types.length, "names a type twice")
-    .describe("The types that may be launched."),
+    .optional()
+    .describe("The types that may be launched. Optional in a class that only pools use."),
   capacityType: z
     .enum(["OnDemand", "Spot", "SpotWithFallback"])
     .default("OnDemand")
@@ -153,6 +157,10 @@ const fields = z.strictObject({
     .optional()
     .describe("A profile's name or ARN. Its role must be in the cluster's nodeRoles."),
   volumes: z.array(volume).max(16).default([]).describe("EBS volumes: the root device's settings, and further ones."),
+  instanceStore: z
+    .enum(["RAID0"])
+    .optional()
+    .describe("RAID0: local NVMe disks, where a type has any, back the kubelet and the container runtime."),
   tags: tags.default({}).describe("Tags of the instances. Those that mark an owner are refused."),
   keyName: z.string().min(1).max(255).optional().describe("An EC2 key pair, for SSH."),
   metadataOptions: z

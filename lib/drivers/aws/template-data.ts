@@ -54,7 +54,8 @@ export function templateDataOf(
   const { instanceProfile: profile, placement, volumes } = spec;
   const { image, parameters } = findings;
   return {
-    ImageId: image.id,
+    // A fleet overrides it for each type, where an alias has several.
+    ImageId: Object.values(image.parameters.variants ?? {}).sort()[0] ?? image.id,
     IamInstanceProfile: typeof profile === "string" ? { Name: profile } : profile && { Arn: profile.arn },
     KeyName: spec.keyName,
     ...networkOf(spec, parameters.securityGroupIds),

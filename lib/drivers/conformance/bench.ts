@@ -99,7 +99,9 @@ function tenantOf(subject: Subject, driver: () => Driver, installation: string, 
     context,
     async request() {
       const spec = specSchema.parse(subject.providerSpec);
-      return { launchKey: randomUUID(), spec, resolved: (await driver().resolveClass?.({ spec }, context)) ?? {} };
+      const { bootstrapType, kubernetesVersion = "v1.34.1" } = subject;
+      const request = { spec, bootstrapType, kubernetesVersion: async () => kubernetesVersion };
+      return { launchKey: randomUUID(), spec, resolved: (await driver().resolveClass?.(request, context)) ?? {} };
     },
     create: (request) => driver().createMachine(request, context),
     status: (request) => driver().getMachineStatus(request, context),

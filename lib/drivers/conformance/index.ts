@@ -2,6 +2,7 @@ import { about, type Bench, benchOf } from "./bench.ts";
 import { errorChecks } from "./errors.ts";
 import { isolationChecks } from "./isolation.ts";
 import { lifeCycleChecks } from "./life-cycle.ts";
+import { offeringsChecks } from "./offerings.ts";
 import { stateChecks } from "./state.ts";
 import type { SetUp } from "./subject.ts";
 
@@ -17,7 +18,7 @@ async function cleanUp({ own }: Bench): Promise<void> {
 
 /** What every driver must do, as plain functions for any test runner. Run them one at a time if they share a cloud. */
 export function conformanceChecks<Spec>(setUp: SetUp<Spec>): ConformanceCheck[] {
-  const checks = { ...lifeCycleChecks, ...errorChecks, ...stateChecks, ...isolationChecks };
+  const checks = { ...lifeCycleChecks, ...errorChecks, ...stateChecks, ...isolationChecks, ...offeringsChecks };
   return Object.entries(checks).map(([name, check]) => ({
     name,
     async run() {

@@ -1,6 +1,6 @@
 import type { Cluster } from "../../api/cluster.ts";
 import type { DriverContext } from "../context.ts";
-import type { ProviderDriver } from "../contract.ts";
+import type { ProviderDriver, ResolveRequest } from "../contract.ts";
 
 type Awaitable<T> = T | Promise<T>;
 
@@ -13,6 +13,9 @@ export interface Subject<Spec = unknown> {
   driver(): ProviderDriver<Spec>;
   /** As a class would have it. The first cluster must be able to have two machines of it at once. */
   providerSpec: Record<string, unknown>;
+  /** For a providerSpec that depends on them: the class's `bootstrap.type`, and a version such as `v1.34.1`. */
+  bootstrapType?: ResolveRequest<Spec>["bootstrapType"];
+  kubernetesVersion?: string;
   /** Well formed, and of no instance. */
   unknownProviderID: string;
   /** Laid over each call's context: the `config`, the `secret`, a `now` that goes with `wait`. */

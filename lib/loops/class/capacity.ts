@@ -6,6 +6,16 @@ import type { Step } from "../../runtime/step.ts";
 /** `maxPods: 58`, `max-pods = 58`, `--max-pods=58` or `{ name: max-pods, value: "58" }`, outside a comment. */
 const MAX_PODS = /^[^#\n]*?max-?pods(?:\W+(?:value\W+)?(\d{1,5})\b)?/gim;
 
+/** Each different limit that user data names, with undefined for one that it works out. */
+const limitsIn = (userData: string): (number | undefined)[] => [
+  ...new Set([...userData.matchAll(MAX_PODS)].map(([, limit]) => Number(limit) || undefined)),
+];
+
+export function podLimitIn(userData = ""): number | undefined {
+  const [limit, ...others] = limitsIn(userData);
+  return others.length === 0 ? limit : undefined;
+}
+
 /**
  * The kubelet's limit on pods: the one that the user data sets, or else the driver's, which only EKS's images go by.
  * Nothing where the user data works it out, or names several.
@@ -13,9 +23,8 @@ const MAX_PODS = /^[^#\n]*?max-?pods(?:\W+(?:value\W+)?(\d{1,5})\b)?/gim;
 export function withPodLimit(resolved: ResolvedClass, bootstrap?: Bootstrap, secretText?: string): ResolvedClass {
   if (!resolved.capacity || !bootstrap) return resolved;
   const userData = secretText ?? bootstrap.userData ?? "";
-  const limits = [...new Set([...userData.matchAll(MAX_PODS)].map(([, limit]) => Number(limit) || undefined))];
   const byDefault = ["AL2023", "Bottlerocket"].includes(bootstrap.type) ? resolved.capacity.maxPods : undefined;
-  const maxPods = limits.length === 0 ? byDefault : limits.length === 1 ? limits[0] : undefined;
+  const maxPods = limitsIn(userData).length === 0 ? byDefault : podLimitIn(userData);
   return { ...resolved, capacity: { ...resolved.capacity, maxPods } };
 }
 

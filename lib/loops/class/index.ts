@@ -1,4 +1,3 @@
-import { readControlPlane } from "../../actions/control-plane.ts";
 import { readingCRDs } from "../../actions/crds.ts";
 import { cloudOf } from "../../actions/driver.ts";
 import { hasTurned } from "../../actions/heartbeat.ts";
@@ -6,25 +5,30 @@ import { hold, release } from "../../actions/ownership.ts";
 import { resolve } from "../../actions/resolve-class.ts";
 import { writeStatus } from "../../actions/status.ts";
 import { readSecret, render, textOf } from "../../actions/user-data.ts";
-import { toClass, toControlPlane, toDeployment, toLaunchOf, toLaunchOfSet, toOwnerOf } from "../../actions/wakes.ts";
-import { type ControlPlaneMachineSet, ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
-import { type Machine, Machines } from "../../api/machine.ts";
+import { OFFERINGS_PREFIX, toClass, toOfferings } from "../../actions/wakes.ts";
+import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
+import { Machines } from "../../api/machine.ts";
 import { type MachineClass, MachineClasses } from "../../api/machine-class.ts";
-import { type MachineDeployment, MachineDeployments } from "../../api/machine-deployment.ts";
-import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
+import { MachineSets } from "../../api/machine-set.ts";
 import { LABEL } from "../../api/names.ts";
 import { ConfigMaps, SecretNames, Secrets, ServiceCIDRs } from "../../kube/kinds.ts";
+import { areOfferingsCurrent, OFFERINGS, OFFERINGS_READY } from "../../model/class/offerings.ts";
 import { problemIn } from "../../model/class/problem.ts";
-import { finding, holding, observed, stalledBy } from "../../model/conditions.ts";
-import { classRefOf } from "../../model/control-plane/view.ts";
-import { controllerOf, intentOf, isDeleting, isHeld, isPaused, labelOf, nameOf } from "../../model/objects.ts";
+import { POOLS_ONLY } from "../../model/class/snapshot.ts";
+import { conditionOf, finding, holding, observed, stalledBy } from "../../model/conditions.ts";
+import { classRefOf } from "../../model/deployment/sets.ts";
+import { intentOf, isDeleting, isHeld, isPaused, labelOf, nameOf } from "../../model/objects.ts";
 import { listed } from "../../primitives/lists.ts";
 import type { Wake } from "../../runtime/keys.ts";
 import { interest } from "../../runtime/loop.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import type { Loop, Snapshot } from "../loop.ts";
 import { storable, withPodLimit } from "./capacity.ts";
+import { offeringsStep } from "./offerings.ts";
 import { ensureCopy, holdSource, tidySecrets, unusedSecrets } from "./secrets.ts";
+import { everyone, isBoughtFrom, toUsersOf, usersOf } from "./users.ts";
 
 /** How soon a new image behind a reference, or a change to the subnets, is noticed. */
 const RECHECK_MS = 600_000;
@@ -35,8 +39,10 @@ const SPECIMEN_TOKEN = "000000.0000000000000000";
 export const classLoop: Loop = {
   name: "class",
   side: "provider",
-  step: (step, name) =>
-    name.startsWith(SECRET_PREFIX) ? secretStep(step, name.slice(SECRET_PREFIX.length)) : classStep(step, name),
+  step(step, name) {
+    if (name.startsWith(OFFERINGS_PREFIX)) return offeringsStep(step, name.slice(OFFERINGS_PREFIX.length));
+    return name.startsWith(SECRET_PREFIX) ? secretStep(step, name.slice(SECRET_PREFIX.length)) : classStep(step, name);
+  },
   due,
   permissions: [
     { scope: "namespace", kind: MachineClasses, verbs: ["get", "list", "watch", "patch"] },
@@ -46,6 +52,8 @@ export const classLoop: Loop = {
     { scope: "namespace", kind: ControlPlaneMachineSets, verbs: ["get"] },
     { scope: "namespace", kind: Machines, verbs: ["list"] },
     { scope: "namespace", kind: Secrets, verbs: ["get", "list", "watch", "create", "patch", "delete"] },
+    { scope: "namespace", kind: MachinePools, verbs: ["list", "watch"] },
+    { scope: "namespace", kind: ConfigMaps, verbs: ["get", "create", "patch", "delete"] },
     { scope: "kube-public", kind: ConfigMaps, verbs: ["get"], names: ["cluster-info"] },
     { scope: "workload", kind: ServiceCIDRs, verbs: ["get"] },
     readingCRDs(MachineClasses),
@@ -56,6 +64,13 @@ export const classLoop: Loop = {
       side: "control",
       fingerprint: (found) => intentOf(found),
       wakes: (found, change) => (change === "Deleted" ? [] : [toClass(nameOf(found), found.spec.provider)]),
+    }),
+    interest({
+      kind: MachinePools,
+      side: "control",
+      mayBeAbsent: true,
+      fingerprint: (pool) => classRefOf(pool),
+      wakes: (pool) => [toClass(OFFERINGS_PREFIX + classRefOf(pool).name, classRefOf(pool).provider)],
     }),
     interest({
       kind: SecretNames,
@@ -75,7 +90,7 @@ async function classStep(step: Step, name: string): Promise<Outcome> {
   if (!read || read.spec.provider !== cloudOf(step).driver.name || isPaused(read)) return DONE;
   const found = await hold(step.control, MachineClasses, read);
 
-  const users = isDeleting(found) ? usersOf(name, await everyone(step)) : [];
+  const users = isDeleting(found) ? usersOf(name, await everyone(step, found)) : [];
   if (isDeleting(found) && users.length === 0) {
     await release(step.control, MachineClasses, found);
     await tidySecrets(step);
@@ -83,18 +98,23 @@ async function classStep(step: Step, name: string): Promise<Outcome> {
   }
 
   const { problem, lack, ...facts } = await examine(step, found);
+  const types = "resolved" in facts ? facts.resolved.instanceTypes : undefined;
+  const leavesTypesOpen = cloudOf(step).driver.listOfferings && types?.length === 0;
+  const ready = leavesTypesOpen
+    ? finding("Ready", true, POOLS_ONLY, "the class names no instance types, so it can launch for pools only")
+    : finding("Ready", true, "Resolved", `the class can launch${lack ? `, but ${lack}` : ""}`);
   const findings = [
-    problem
-      ? finding("Ready", false, problem.reason, problem.message)
-      : finding("Ready", true, "Resolved", `the class can launch${lack ? `, but ${lack}` : ""}`),
+    problem ? finding("Ready", false, problem.reason, problem.message) : ready,
     stalledBy(problem),
     ...(users.length > 0
       ? [finding("Terminating", true, "InUse", `waiting until ${listed(users)} no longer use it`)]
       : []),
   ];
-  const status = { ...found.status, ...facts, ...observed(found, findings, step.now()) };
+  const { observedGeneration, conditions = [] } = observed(found, findings, step.now());
+  const ofOfferings = (found.status.conditions ?? []).filter(({ type }) => type === OFFERINGS_READY);
+  const status = { ...found.status, ...facts, observedGeneration, conditions: [...conditions, ...ofOfferings] };
   if ((await writeStatus(step, MachineClasses, found, status)) !== found)
-    step.wake(...toUsersOf(found, await everyone(step)));
+    step.wake(...toUsersOf(found, await everyone(step, found)));
   return users.length > 0 ? { every: 5000 } : DONE;
 }
 
@@ -108,7 +128,8 @@ async function examine(step: Step, found: MachineClass) {
     const secret = reference && (await readSecret(step, reference.name));
     const userDataVersion = secret && (await holdSource(step, secret)).metadata.resourceVersion;
     const text = secret && textOf(secret, reference.key);
-    if (bootstrap) await render(step, { bootstrap, userData: text, token: SPECIMEN_TOKEN });
+    if (bootstrap)
+      await render(step, { bootstrap, providerSpec: spec.providerSpec, userData: text, token: SPECIMEN_TOKEN });
     return {
       problem: undefined,
       ...(await storable(step, found, withPodLimit(resolved, bootstrap, text))),
@@ -131,51 +152,7 @@ async function secretStep(step: Step, name: string): Promise<Outcome> {
   return DONE;
 }
 
-interface Everyone {
-  deployments: MachineDeployment[];
-  sets: MachineSet[];
-  controlPlane: ControlPlaneMachineSet | undefined;
-  machines: Machine[];
-}
-
-async function everyone(step: Step): Promise<Everyone> {
-  const { control } = step;
-  const [deployments, sets, controlPlane, machines] = await Promise.all([
-    control.list(MachineDeployments),
-    control.list(MachineSets),
-    readControlPlane(step),
-    control.list(Machines, { labels: { [LABEL.deployment]: false } }),
-  ]);
-  return { deployments, sets, controlPlane, machines };
-}
-
-const names = (name: string) => (user: MachineDeployment | MachineSet) =>
-  user.spec.template.spec.classRef?.name === name;
-
-/** A deployment's sets carry their own snapshot, so they need the class only as long as they have machines. */
-function usersOf(name: string, { deployments, sets, controlPlane, machines }: Everyone): string[] {
-  return [
-    ...(controlPlane && classRefOf(controlPlane).name === name ? ["the ControlPlaneMachineSet"] : []),
-    ...deployments.filter(names(name)).map((user) => `MachineDeployment ${nameOf(user)}`),
-    ...sets
-      .filter((set) => names(name)(set) && (!controllerOf(set) || set.spec.replicas + set.status.replicas > 0))
-      .map((user) => `MachineSet ${nameOf(user)}`),
-    ...machines.filter(({ spec }) => spec.classRef?.name === name).map((user) => `Machine ${nameOf(user)}`),
-  ];
-}
-
-function toUsersOf(found: MachineClass, { deployments, sets, controlPlane, machines }: Everyone): Wake[] {
-  const name = nameOf(found);
-  return [
-    ...toOwnerOf(found),
-    ...(controlPlane && classRefOf(controlPlane).name === name ? [toControlPlane] : []),
-    ...deployments.filter(names(name)).map((deployment) => toDeployment(nameOf(deployment))),
-    ...sets.filter((set) => names(name)(set) && !set.spec.classSnapshot).map(toLaunchOfSet),
-    ...machines.filter(({ spec }) => spec.classRef?.name === name && !spec.providerID).map(toLaunchOf),
-  ];
-}
-
-function due({ cluster, classes, sets, secrets, now, previousSweep }: Snapshot): Wake[] {
+function due({ cluster, classes, pools, sets, secrets, now, previousSweep }: Snapshot): Wake[] {
   const held = new Map(secrets.map((secret) => [nameOf(secret), secret]));
   const hasWork = (found: MachineClass): boolean => {
     const source = held.get(found.spec.bootstrap?.userDataSecretRef?.name ?? "");
@@ -187,12 +164,19 @@ function due({ cluster, classes, sets, secrets, now, previousSweep }: Snapshot):
     if (found.status.observedGeneration !== found.metadata.generation) return true;
     return hasTurned(found.metadata.uid, RECHECK_MS, previousSweep, now);
   };
+  const needsOfferings = (found: MachineClass): boolean => {
+    const ready = conditionOf(found, OFFERINGS_READY);
+    if (!isBoughtFrom(nameOf(found), pools, sets)) return ready !== undefined;
+    const isSettled = ready?.status === "True" && ready.reason !== OFFERINGS.delayed && areOfferingsCurrent(found);
+    return !isSettled || hasTurned(found.metadata.uid, RECHECK_MS, previousSweep, now);
+  };
   const [unused] = unusedSecrets(secrets, classes, sets, now);
   const [provider] = cluster.providers;
   return [
     ...classes
       .filter((found) => !isPaused(found) && hasWork(found))
       .map((found) => toClass(nameOf(found), found.spec.provider)),
+    ...classes.filter((found) => !isPaused(found) && needsOfferings(found)).map(toOfferings),
     ...(unused && provider ? [toClass(SECRET_PREFIX + nameOf(unused), provider.name)] : []),
   ];
 }

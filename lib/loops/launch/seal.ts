@@ -99,6 +99,7 @@ async function fixUserData(step: Step, draft: MachineLaunch, machines: Machine[]
   const token = needsToken(bootstrap, text) ? newBootstrapToken(step.host.randomBytes) : undefined;
   const userData = await render(step, {
     bootstrap,
+    providerSpec: snapshot.providerSpec,
     userData: text,
     token,
     isLaunch: true,

@@ -36,7 +36,8 @@ export function isUpdated(view: View, { domain }: Seat, machine: Machine): boole
 /** The class as it is now, so that the Machine becomes what its revision says even if the class is edited meanwhile. */
 function classFor(snapshot: ClassSnapshot, { subnet }: Domain): ClassSpec {
   const { provider, providerSpec, bootstrap, userDataSecret, resolved } = snapshot;
-  const image = provider === "aws" ? resolved.image?.id : undefined;
+  // An alias that comes to several images has no one id.
+  const image = provider === "aws" && !resolved.image?.id.includes(",") ? resolved.image?.id : undefined;
   return {
     provider,
     providerSpec: { ...providerSpec, ...(image && { image }), ...(subnet && { subnets: [subnet] }) },

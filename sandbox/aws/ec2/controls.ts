@@ -2,8 +2,9 @@ import { home, keyOf } from "../cloud.ts";
 import { eventTime } from "../events/buses.ts";
 import type { Instance } from "../instance.ts";
 import type { Ec2Controls } from "../types.ts";
-import { images } from "./catalog.ts";
 import type { Ec2 } from "./ec2.ts";
+import { hardwareOf } from "./hardware.ts";
+import { images } from "./images.ts";
 import { isUp } from "./life-cycle.ts";
 import { addSubnet, type Tracked } from "./region.ts";
 
@@ -74,7 +75,8 @@ export function createControls(ec2: Ec2): Ec2Controls {
       if (!subnet) throw new Error(`There is no subnet in ${zone}`);
       const { tags = {}, userData = "" } = rest;
       const kubeletVersion = ec2.images.get(image)?.kubeletVersion;
-      return life.launch(region, subnet, { image, kubeletVersion, type, capacityType, tags, userData, settings: {} });
+      const host = { image, kubeletVersion, type, hardware: hardwareOf(ec2, type, image, {}) };
+      return life.launch(region, subnet, { ...host, capacityType, tags, userData, settings: {} });
     },
     interrupt(id, { action = "terminate", deadlineSeconds = action === "hibernate" ? 0 : 120 } = {}) {
       const tracked = find(id);
@@ -112,6 +114,12 @@ export function createControls(ec2: Ec2): Ec2Controls {
       return { vpcId, subnets: listed, securityGroupId, instanceProfileArn, targetGroupArn };
     },
     addSubnet: (place, { zone, tags = {} }) => addSubnet(ec2.regionOf(place), zone, tags).id,
+    reserve(place, reservation) {
+      const { reservations } = ec2.regionOf(place);
+      const id = `cr-${String(reservations.length + 1).padStart(17, "0")}`;
+      reservations.push({ ...reservation, id });
+      return id;
+    },
     addImage: (image) => void ec2.images.set(image.id, { architecture: "x86_64", ...image }),
   };
 }

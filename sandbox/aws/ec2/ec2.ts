@@ -3,7 +3,7 @@ import type { Identities } from "../identities.ts";
 import type { Place } from "../instance.ts";
 import { createPager, type Pager } from "../pages.ts";
 import type { SimulatedAws } from "../types.ts";
-import { type Image, seededImages } from "./catalog.ts";
+import { type Image, seededImages } from "./images.ts";
 import { createLifeCycle, type LifeCycle } from "./life-cycle.ts";
 import { createLimits, type Limits } from "./limits.ts";
 import { type Region, seedRegion } from "./region.ts";

@@ -1,10 +1,10 @@
 import type { RequestLaunchTemplateData } from "@aws-sdk/client-ec2";
 import * as z from "zod";
-import { instanceTypes, isOffered } from "./catalog.ts";
+import { isOffered } from "./catalog.ts";
 import type { Ec2 } from "./ec2.ts";
+import { type Image, volumesOf } from "./images.ts";
 import { templateReference } from "./launch-templates.ts";
 import type { Region, Subnet } from "./region.ts";
-import { rootVolume } from "./resources.ts";
 import { tagSpecifications } from "./tags.ts";
 
 const override = z.strictObject({
@@ -55,12 +55,12 @@ export interface Refusal {
 
 const refusal = (ErrorCode: string, ErrorMessage: string): Refusal => ({ ErrorCode, ErrorMessage });
 
-function volumeProblem({ BlockDeviceMappings = [] }: RequestLaunchTemplateData): string | undefined {
+function volumeProblem({ BlockDeviceMappings = [] }: RequestLaunchTemplateData, image: Image): string | undefined {
   for (const { DeviceName, Ebs = {} } of BlockDeviceMappings) {
-    const isRoot = DeviceName === rootVolume.device;
+    const least = volumesOf(image)[DeviceName ?? ""];
     const { VolumeType = "gp3", VolumeSize } = Ebs;
-    if (isRoot && VolumeSize !== undefined && VolumeSize < rootVolume.sizeGiB) return "is smaller than its snapshot";
-    if (!isRoot && VolumeSize === undefined && !Ebs.SnapshotId) return "needs a size or a snapshot";
+    if (least && VolumeSize !== undefined && VolumeSize < least) return "is smaller than its snapshot";
+    if (!least && VolumeSize === undefined && !Ebs.SnapshotId) return "needs a size or a snapshot";
     if (Ebs.KmsKeyId && !Ebs.Encrypted) return "has a KMS key and is not encrypted";
     if (Ebs.Throughput !== undefined && VolumeType !== "gp3") return "cannot have a throughput";
     if (Ebs.Iops !== undefined && !/^(gp3|io)/.test(VolumeType)) return "cannot have IOPS";
@@ -88,7 +88,7 @@ export function placePool(ec2: Ec2, region: Region, data: RequestLaunchTemplateD
   if ((pool.AvailabilityZone ?? subnet.zone) !== subnet.zone) {
     return refusal("InvalidParameterValue", `The subnet ${subnet.id} is not in ${pool.AvailabilityZone}`);
   }
-  const type = instanceTypes.get(pool.InstanceType);
+  const type = ec2.catalog.get(pool.InstanceType);
   if (!type || !isOffered(type.name, subnet.zone)) {
     const message = `Your requested instance type (${pool.InstanceType}) is not supported in ${subnet.zone}.`;
     return refusal(type ? "Unsupported" : "InvalidFleetConfiguration", message);
@@ -110,6 +110,6 @@ export function placePool(ec2: Ec2, region: Region, data: RequestLaunchTemplateD
   if (profile !== undefined && (isForeign || !ec2.profileRole(region.account, profile))) {
     return refusal("InvalidParameterValue", `Value (${Name ?? Arn}) for parameter iamInstanceProfile is invalid.`);
   }
-  const problem = volumeProblem(data);
+  const problem = volumeProblem(data, image);
   return problem ? refusal("InvalidBlockDeviceMapping", `A volume ${problem}`) : subnet;
 }

@@ -2,8 +2,6 @@ import { isDeepStrictEqual } from "node:util";
 import { keyOf, type Operations, operation } from "../cloud.ts";
 import { awsError } from "../errors.ts";
 import type { Instance } from "../instance.ts";
-import { hashOf } from "../random.ts";
-import { instanceTypes } from "./catalog.ts";
 import type { Ec2 } from "./ec2.ts";
 import {
   type FleetRequest,
@@ -13,15 +11,20 @@ import {
   placePool,
   type Refusal,
 } from "./fleet-request.ts";
+import { hardwareOf } from "./hardware.ts";
 import { decodeUserData, findTemplate } from "./launch-templates.ts";
 import { isGone } from "./life-cycle.ts";
+import { spotPriceOf } from "./prices.ts";
 import type { LaunchTemplate, Region } from "./region.ts";
+import { reservationFor } from "./reservations.ts";
 import { checkTags, tagsFor } from "./tags.ts";
 
 interface Pool {
   template: LaunchTemplate;
   override: Override;
   userData: string;
+  /** In the round that a fleet makes first, if it is asked to use reservations. */
+  isReservedOnly?: boolean;
 }
 
 interface Attempt {
@@ -41,17 +44,19 @@ const accountLimit = /^(Max\w+CountExceeded|VcpuLimitExceeded|AuthFailure\..+)$/
 const isSpot = (request: FleetRequest): boolean =>
   request.TargetCapacitySpecification.DefaultTargetCapacityType === "spot";
 
-const onDemandPrice = ({ InstanceType }: Override): number => instanceTypes.get(InstanceType)?.price ?? 0;
+const zoneOf = (region: Region, { SubnetId }: Override): string | undefined =>
+  region.subnets.find(({ id }) => id === SubnetId)?.zone;
 
-/** From 30% to 50% of the price on demand, and fixed for each pool. */
-const spotPrice = (override: Override): number =>
-  onDemandPrice(override) * (0.3 + (hashOf(override.InstanceType + override.SubnetId) % 200) / 1000);
+function spotPrice(ec2: Ec2, region: Region, override: Override): number {
+  const type = ec2.catalog.get(override.InstanceType);
+  return type ? spotPriceOf(region, type, zoneOf(region, override)) : 0;
+}
 
 /** EC2 does not spread a fleet: it empties the best pool before it tries the next. */
-function rankOf(request: FleetRequest, { override }: Pool): number {
-  if (isSpot(request)) return spotPrice(override);
+function rankOf(ec2: Ec2, region: Region, request: FleetRequest, { override }: Pool): number {
+  if (isSpot(request)) return spotPrice(ec2, region, override);
   const isPrioritized = request.OnDemandOptions?.AllocationStrategy === "prioritized";
-  return isPrioritized ? (override.Priority ?? Number.MAX_VALUE) : onDemandPrice(override);
+  return isPrioritized ? (override.Priority ?? Number.MAX_VALUE) : (ec2.catalog.get(override.InstanceType)?.price ?? 0);
 }
 
 function replyOf({ id, request, attempts }: Fleet): object {
@@ -96,13 +101,18 @@ export function fleetOperations(ec2: Ec2): Operations {
       const userData = decodeUserData((behaviour.knowsFleetUserData ? ofFleet : undefined) ?? template.data.UserData);
       return Overrides.map((override) => ({ template, override, userData }));
     });
-    const zoneOf = (id: string): string => region.subnets.find((subnet) => subnet.id === id)?.zone ?? id;
-    if (
-      new Set(pools.map(({ override }) => `${override.InstanceType} ${zoneOf(override.SubnetId)}`)).size < pools.length
-    ) {
+    const keys = pools.map(
+      ({ override }) => `${override.InstanceType} ${zoneOf(region, override) ?? override.SubnetId}`,
+    );
+    if (new Set(keys).size < pools.length) {
       throw awsError("InvalidFleetConfig", "The fleet configuration contains duplicate instance pools.");
     }
-    return pools.sort((a, b) => rankOf(request, a) - rankOf(request, b));
+    pools.sort((a, b) => rankOf(ec2, region, request, a) - rankOf(ec2, region, request, b));
+    if (!request.OnDemandOptions?.CapacityReservationOptions) return pools;
+    const reserved = pools.filter(({ template, override }) =>
+      reservationFor(region, template.data, override.InstanceType, zoneOf(region, override)),
+    );
+    return [...reserved.map((pool) => ({ ...pool, isReservedOnly: true })), ...pools];
   }
 
   function fill(region: Region, { id, request }: Fleet, pool: Pool, wanted: number): Attempt {
@@ -112,7 +122,7 @@ export function fleetOperations(ec2: Ec2): Operations {
     const subnet = placePool(ec2, region, settings, override);
     const instances: Instance[] = [];
     if ("ErrorCode" in subnet) return { pool, instances, refusal: subnet };
-    if (isSpot(request) && Number(override.MaxPrice ?? Infinity) < spotPrice(override)) {
+    if (isSpot(request) && Number(override.MaxPrice ?? Infinity) < spotPrice(ec2, region, override)) {
       const ErrorMessage = `Your price of ${override.MaxPrice} is lower than the spot price.`;
       return { pool, instances, refusal: { ErrorCode: "SpotMaxPriceTooLow", ErrorMessage } };
     }
@@ -134,18 +144,24 @@ export function fleetOperations(ec2: Ec2): Operations {
       image,
       kubeletVersion: ec2.images.get(image)?.kubeletVersion,
       type,
+      hardware: hardwareOf(ec2, type, image, settings),
       tags,
       userData,
       settings,
     };
     while (instances.length < wanted) {
+      const reservation = isSpot(request) ? undefined : reservationFor(region, settings, type, subnet.zone)?.id;
+      if (!reservation && pool.isReservedOnly) break;
+      const isAimed = settings.CapacityReservationSpecification?.CapacityReservationTarget?.CapacityReservationId;
+      const unreserved = () =>
+        isAimed ? "ReservationCapacityExceeded" : limits.draw(region, subnet.zone, type, capacityType);
       const ErrorCode =
-        limits.lackOfRoom(region, subnet, type, capacityType) ?? limits.draw(region, subnet.zone, type, capacityType);
+        limits.lackOfRoom(region, subnet, type, capacityType) ?? (reservation ? undefined : unreserved());
       if (ErrorCode) {
         const ErrorMessage = `EC2 cannot launch more ${capacityType} ${type} instances in ${subnet.zone} now.`;
         return { pool, instances, refusal: { ErrorCode, ErrorMessage } };
       }
-      instances.push(life.launch(region, subnet, { ...blueprint, capacityType }));
+      instances.push(life.launch(region, subnet, { ...blueprint, capacityType, reservation }));
     }
     return { pool, instances };
   }

@@ -3,7 +3,6 @@ import * as z from "zod";
 import { type Operations, operation } from "../cloud.ts";
 import { awsError } from "../errors.ts";
 import type { InstanceState, Place } from "../instance.ts";
-import { instanceTypes } from "./catalog.ts";
 import type { Ec2 } from "./ec2.ts";
 import { describeInterfaces, deviceOf, requireOneInterface } from "./interfaces.ts";
 import { isGone, stateCodes } from "./life-cycle.ts";
@@ -93,7 +92,7 @@ function describe(region: Region, { tracked: { instance }, state, launchedAt, ta
     InstanceId: instance.id,
     ImageId: instance.image,
     InstanceType: instance.type,
-    Architecture: instanceTypes.get(instance.type)?.architecture,
+    Architecture: instance.hardware?.type.architecture,
     State: stateOf(state),
     LaunchTime: new Date(Math.floor(launchedAt / 1000) * 1000),
     Placement: { AvailabilityZone: instance.zone },

@@ -7,7 +7,17 @@ type Cause = NonNullable<Instance["ended"]>["by"];
 
 export type Blueprint = Pick<
   Instance,
-  "image" | "kubeletVersion" | "type" | "capacityType" | "tags" | "userData" | "settings" | "fleetId" | "clientToken"
+  | "image"
+  | "kubeletVersion"
+  | "type"
+  | "capacityType"
+  | "tags"
+  | "userData"
+  | "settings"
+  | "fleetId"
+  | "clientToken"
+  | "hardware"
+  | "reservation"
 >;
 
 export interface LifeCycle extends Pick<Ec2Controls, "onInstance"> {

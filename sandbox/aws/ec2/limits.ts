@@ -2,7 +2,7 @@ import { type Cloud, enrol, isIn, keyOf } from "../cloud.ts";
 import { awsError } from "../errors.ts";
 import type { CapacityType, Place } from "../instance.ts";
 import type { AwsCall, Ec2Controls, Pool } from "../types.ts";
-import { instanceTypes } from "./catalog.ts";
+import type { Catalog } from "./catalog.ts";
 import { isUp } from "./life-cycle.ts";
 import type { Region, Subnet } from "./region.ts";
 
@@ -21,12 +21,12 @@ type Bucket = [burst: number, refillPerSecond: number];
 
 const throttled = "RequestLimitExceeded";
 
-const vcpusOf = (type: string): number => instanceTypes.get(type)?.cpus ?? 0;
+const vcpusOf = (catalog: Catalog, type: string): number => catalog.get(type)?.cpus ?? 0;
 
-const vcpusInUse = (region: Region, capacityType: CapacityType): number =>
+const vcpusInUse = (catalog: Catalog, region: Region, capacityType: CapacityType): number =>
   [...region.instances.values()]
     .filter(({ instance }) => isUp(instance) && instance.capacityType === capacityType)
-    .reduce((sum, { instance }) => sum + vcpusOf(instance.type), 0);
+    .reduce((sum, { instance }) => sum + vcpusOf(catalog, instance.type), 0);
 
 function bucketOf({ action, input }: AwsCall): [name: string, Bucket] {
   if (action === "TerminateInstances") return [action, [100, 5]];
@@ -37,7 +37,7 @@ function bucketOf({ action, input }: AwsCall): [name: string, Bucket] {
 }
 
 /** What EC2 runs out of: requests, by a token bucket for each action in each place, and instances, vCPUs and addresses. */
-export function createLimits({ clock, behaviour, faults }: Cloud): Limits {
+export function createLimits({ clock, behaviour, faults, catalog }: Cloud): Limits {
   const levels = new Map<string, { tokens: number; at: number }>();
   const rivals = new Set<NonNullable<Parameters<Ec2Controls["throttle"]>[0]>>();
   const shortages = new Set<{ pool: Pool; remaining: number; errorCode: string }>();
@@ -72,7 +72,7 @@ export function createLimits({ clock, behaviour, faults }: Cloud): Limits {
     lackOfRoom(region, { id }, type, capacityType) {
       const isOverQuota = [...quotas]
         .filter((quota) => isIn(region, quota.place) && quota.capacityType === capacityType)
-        .some(({ vcpus }) => vcpusInUse(region, capacityType) + vcpusOf(type) > vcpus);
+        .some(({ vcpus }) => vcpusInUse(catalog, region, capacityType) + vcpusOf(catalog, type) > vcpus);
       if (isOverQuota) return capacityType === "Spot" ? "MaxSpotInstanceCountExceeded" : "VcpuLimitExceeded";
       return fullSubnets.has(id) ? "InsufficientFreeAddressesInSubnet" : undefined;
     },

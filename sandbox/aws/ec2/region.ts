@@ -1,7 +1,7 @@
 import type { RequestLaunchTemplateData } from "@aws-sdk/client-ec2";
 import { keyOf } from "../cloud.ts";
 import { profileArn } from "../identities.ts";
-import type { Instance, InstanceState, Place } from "../instance.ts";
+import type { Instance, InstanceState, Place, Reservation } from "../instance.ts";
 import type { RouteTable, SecurityGroup } from "../network-resources.ts";
 import { createRandom } from "../random.ts";
 import type { Seeded } from "../types.ts";
@@ -47,6 +47,7 @@ export interface Region extends Place, Omit<Seeded, "subnets"> {
   subnets: Subnet[];
   securityGroups: Map<string, SecurityGroup>;
   routeTables: RouteTable[];
+  reservations: Reservation[];
   instances: Map<string, Tracked>;
   /** By name. */
   templates: Map<string, LaunchTemplate>;
@@ -75,6 +76,7 @@ export function seedRegion({ account, region: name }: Place): Region {
     subnets: [],
     securityGroups: new Map(),
     routeTables: [],
+    reservations: [],
     instances: new Map(),
     templates: new Map(),
   };

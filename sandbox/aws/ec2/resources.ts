@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { type Operations, operation } from "../cloud.ts";
 import { awsError } from "../errors.ts";
-import { descriptionOf, type Image, type InstanceType, instanceTypes, isOffered } from "./catalog.ts";
+import { descriptionOf, type InstanceType, isOffered } from "./catalog.ts";
 import type { Ec2 } from "./ec2.ts";
+import { type Image, rootVolume, volumesOf } from "./images.ts";
 import { ids, type Kind, notFound, query, search } from "./query.ts";
 import { type Region, type Subnet, zonesOf } from "./region.ts";
 import { tagList } from "./tags.ts";
@@ -11,8 +12,6 @@ const describeImages = query.extend({ ImageIds: ids, IncludeDeprecated: z.boolea
 const describeSubnets = query.extend({ SubnetIds: ids });
 const describeTypes = query.extend({ InstanceTypes: ids });
 const describeOfferings = query.extend({ LocationType: z.literal("availability-zone") });
-
-export const rootVolume = { device: "/dev/xvda", sizeGiB: 20 };
 
 const images: Kind<Image> = {
   idOf: ({ id }) => id,
@@ -59,14 +58,17 @@ export function resourceOperations(ec2: Ec2): Operations {
   return {
     DescribeImages: operation(describeImages, (input) => {
       const { items, next } = search(pageOf, images, [...ec2.images.values()], input, input.ImageIds);
-      const Images = items.map(({ id, architecture }) => ({
-        ImageId: id,
-        Name: `node-${id.slice(-3)}`,
+      const Images = items.map((image) => ({
+        ImageId: image.id,
+        Name: image.name ?? `node-${image.id.slice(-3)}`,
         State: "available",
-        Architecture: architecture,
+        Architecture: image.architecture,
         RootDeviceType: "ebs",
         RootDeviceName: rootVolume.device,
-        BlockDeviceMappings: [{ DeviceName: rootVolume.device, Ebs: { VolumeSize: rootVolume.sizeGiB } }],
+        BlockDeviceMappings: Object.entries(volumesOf(image)).map(([DeviceName, VolumeSize]) => ({
+          DeviceName,
+          Ebs: { VolumeSize },
+        })),
       }));
       return { Images, NextToken: next };
     }),
@@ -86,12 +88,12 @@ export function resourceOperations(ec2: Ec2): Operations {
       return { Subnets, NextToken: next };
     }),
     DescribeInstanceTypes: operation(describeTypes, (input) => {
-      const { items, next } = search(pageOf, types, [...instanceTypes.values()], input, input.InstanceTypes);
+      const { items, next } = search(pageOf, types, [...ec2.catalog.values()], input, input.InstanceTypes);
       return { InstanceTypes: items.map(descriptionOf), NextToken: next };
     }),
     DescribeInstanceTypeOfferings: operation(describeOfferings, (input, caller) => {
       const all = zonesOf(regionOf(caller)).flatMap((Location) =>
-        [...instanceTypes.keys()]
+        [...ec2.catalog.keys()]
           .filter((name) => isOffered(name, Location))
           .map((InstanceType) => ({ InstanceType, Location, LocationType: input.LocationType })),
       );

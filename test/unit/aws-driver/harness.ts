@@ -56,9 +56,10 @@ export function setUp(behaviour = {}) {
   const driver = createAwsDriver(host);
   let launches = 0;
 
-  async function classOf(fields = {}) {
+  async function classOf(fields = {}, bootstrapType = "AL2023") {
     const spec = driver.specSchema.parse({ ...baseSpec, ...fields });
-    return { spec, resolved: await driver.resolveClass({ spec }, context) };
+    const kubernetesVersion = async () => "v1.34.1-eks-0123456";
+    return { spec, resolved: await driver.resolveClass({ spec, bootstrapType, kubernetesVersion }, context) };
   }
 
   return {

@@ -19,6 +19,7 @@ const tagsFor = (type, specifications) =>
 it("takes every providerSpec field to EC2", async () => {
   const { aws, driver, context, requestFor, seeded, lastInput } = setUp();
   const key = "arn:aws:kms:us-east-1:111111111111:key/1234";
+  const reservation = aws.ec2.reserve(home, { type: "r5.large", zone: "us-east-1b", count: 1 });
   const fields = {
     image: images.second,
     instanceTypes: ["r5.large", "c5.large"],
@@ -43,8 +44,9 @@ it("takes every providerSpec field to EC2", async () => {
     sourceDestCheck: false,
     detailedMonitoring: true,
     placement: { groupName: "racks", partitionNumber: 2, tenancy: "dedicated" },
-    capacityReservation: { type: "ID", id: "cr-1" },
+    capacityReservation: { type: "ID", id: reservation },
     maxPrice: 0.25,
+    instanceStore: "RAID0",
     targetGroups: [{ type: "ARN", arn: seeded.targetGroupArn }],
   };
   expect(Object.keys(fields).sort()).toEqual(Object.keys(providerSpec.shape).sort());
@@ -95,7 +97,7 @@ it("takes every providerSpec field to EC2", async () => {
     MetadataOptions: { HttpTokens: "optional", HttpPutResponseHopLimit: 2 },
     Monitoring: { Enabled: true },
     Placement: { GroupName: "racks", PartitionNumber: 2, Tenancy: "dedicated" },
-    CapacityReservationSpecification: { CapacityReservationTarget: { CapacityReservationId: "cr-1" } },
+    CapacityReservationSpecification: { CapacityReservationTarget: { CapacityReservationId: reservation } },
   });
   expect(lastInput("RegisterTargets")).toEqual({
     TargetGroupArn: seeded.targetGroupArn,

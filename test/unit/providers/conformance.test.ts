@@ -27,6 +27,14 @@ const swallowing = (method, code, answer) => (right) => ({
   [method]: (...args) =>
     right[method](...args).catch((error) => (error.code === code ? answer : Promise.reject(error))),
 });
+const sizes = { cpu: 2000, memory: 2 ** 32, pods: 10 };
+const offering = (change) => () => ({
+  async listOfferings() {
+    const labels = { "node.kubernetes.io/instance-type": "small" };
+    const offerings = [{ zone: "a", capacityType: "OnDemand", price: 1 }];
+    return { instanceTypes: [{ name: "small", labels, capacity: sizes, allocatable: {}, offerings, ...change() }] };
+  },
+});
 const listing = (change) => (right) => ({
   listMachines: async (...args) => (await right.listMachines(...args)).map(change),
 });
@@ -178,6 +186,19 @@ const wrongDrivers = [
     deleting(({ lastKnownState }) => (lastKnownState ? undefined : refuse("which disk?"))),
   ],
   ["retain:", "records nothing", /as retained/, () => ({ retainMachine: async () => {} })],
+  ["offerings: each", "counts cores", /millicores/, offering(() => ({ capacity: { ...sizes, cpu: 2 } }))],
+  ["offerings: each", "leaves more than it has", /more pods/, offering(() => ({ allocatable: { pods: 11 } }))],
+  ["offerings: the same", "wavers", /each difference/, offering(() => ({ allocatable: { pods: Math.random() } }))],
+  ["offerings: a launch", "ignores the request", /not what was offered/, offering(() => ({}))],
+  [
+    "offerings: a list",
+    "hides a throttle",
+    /passed off/,
+    (right) => ({
+      listOfferings: (_, context) =>
+        right.listMachines({}, context).then(offering(() => ({}))().listOfferings, () => ({ instanceTypes: [] })),
+    }),
+  ],
   ...["cluster", "installation"].flatMap((who) => [
     [`isolation: another ${who} does not`, "lists it", /as an orphan/, asOwner("listMachines", who)],
     [`isolation: another ${who} can neither`, "deletes it", /ended another/, asOwner("deleteMachine", who)],
@@ -191,6 +212,7 @@ describe("the conformance suite", () => {
     expect(results.flatMap(({ skipped }) => skipped ?? [])).toEqual([
       "the driver has no createMachines",
       "the driver has no retainMachine",
+      ...Array(4).fill("the driver has no listOfferings"),
     ]);
   });
 

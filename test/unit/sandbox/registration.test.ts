@@ -23,7 +23,7 @@ describe("the Node that an instance registers", () => {
       },
       spec: { providerID: host.providerID },
       status: {
-        allocatable: { cpu: "8", memory: "16Gi" },
+        allocatable: { cpu: "8", memory: `${14_996 * 1024}Ki`, pods: "110" },
         conditions: expect.arrayContaining([
           expect.objectContaining({ type: "Ready", status: "True", lastTransitionTime: "1970-01-01T00:00:01Z" }),
         ]),

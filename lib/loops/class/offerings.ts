@@ -1,0 +1,115 @@
+import * as z from "zod";
+import { cloudOf } from "../../actions/driver.ts";
+import { configMapOf, pack, unpack } from "../../actions/offerings.ts";
+import { listPools } from "../../actions/pools.ts";
+import { parseProviderSpec } from "../../actions/resolve-class.ts";
+import { writeStatus } from "../../actions/status.ts";
+import { userTextOf } from "../../actions/user-data.ts";
+import { toPool, toProvision } from "../../actions/wakes.ts";
+import { type ClassSnapshot, type MachineClass, MachineClasses } from "../../api/machine-class.ts";
+import { MachineSets } from "../../api/machine-set.ts";
+import { instanceTypes } from "../../api/offerings.ts";
+import { REACTIONS } from "../../drivers/reactions.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { ConfigMaps } from "../../kube/kinds.ts";
+import { OFFERINGS, OFFERINGS_READY } from "../../model/class/offerings.ts";
+import { ClassProblem, problemIn } from "../../model/class/problem.ts";
+import { stateForPoolOf } from "../../model/class/snapshot.ts";
+import { conditionOf, type Finding, finding, observed } from "../../model/conditions.ts";
+import { createdAt, isOwnedBy, isPaused, nameOf, referenceTo } from "../../model/objects.ts";
+import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
+import { podLimitIn } from "./capacity.ts";
+import { isBoughtFrom, poolsOf } from "./users.ts";
+
+/** A class that is applied after its pool wakes nothing here, so a new pool looks out for it this long. */
+const LOOKOUT_MS = 20_000;
+
+interface Listing {
+  offerings: MachineClass["status"]["offerings"];
+  ready?: Finding;
+  /** It says nothing yet of the class as it is now. */
+  isEarly?: boolean;
+}
+
+/** Keeps a class's offerings in a ConfigMap, for as long as a pool uses the class. */
+export async function offeringsStep(step: Step, name: string): Promise<Outcome> {
+  const [found, all] = await Promise.all([step.control.get(MachineClasses, name), listPools(step)]);
+  const pools = poolsOf(name, all);
+  if (!found) return pools.some((pool) => step.now() < createdAt(pool) + LOOKOUT_MS) ? { every: 2000 } : DONE;
+  if (found.spec.provider !== cloudOf(step).driver.name || isPaused(found)) return DONE;
+
+  const isWanted = pools.length > 0 || isBoughtFrom(name, [], await step.control.list(MachineSets));
+  const { offerings, ready, isEarly } = isWanted ? await list(step, found) : await discard(step, found);
+  const conditions = [
+    ...(found.status.conditions ?? []).filter(({ type }) => type !== OFFERINGS_READY),
+    ...(ready ? (observed(found, [ready], step.now()).conditions ?? []) : []).map((each) =>
+      isEarly ? { ...each, observedGeneration: undefined } : each,
+    ),
+  ];
+  if (
+    (await writeStatus(step, MachineClasses, found, { ...found.status, offerings, conditions })) !== found &&
+    isWanted
+  )
+    step.wake(...pools.map((pool) => toPool(nameOf(pool))), toProvision);
+  return DONE;
+}
+
+async function discard(step: Step, found: MachineClass): Promise<Listing> {
+  const configMap = found.status.offerings && (await step.control.get(ConfigMaps, configMapOf(found)));
+  if (configMap) await step.control.delete(ConfigMaps, configMap);
+  return { offerings: undefined };
+}
+
+/** Whatever goes wrong, the last offerings stay. An error that may pass is thrown, and changes no status. */
+async function list(step: Step, found: MachineClass): Promise<Listing> {
+  const { offerings } = found.status;
+  const lacking = (reason: string, message: string): Listing => ({
+    offerings,
+    ready: finding(OFFERINGS_READY, false, reason, message),
+  });
+  const { snapshot, problem } = stateForPoolOf({ name: nameOf(found), provider: found.spec.provider }, found);
+  if (problem) return lacking("ClassNotReady", conditionOf(found, "Ready")?.message ?? problem.message);
+  // The condition tells the class's own step to wake this one.
+  if (!snapshot) return { ...lacking("WaitingForClass", "the class has not been checked yet"), isEarly: true };
+  try {
+    return await refresh(step, found, snapshot);
+  } catch (error) {
+    if (hasStatus(error, 403))
+      return lacking("PermissionDenied", `${error.explanation}; apply the output of \`drover manifests\``);
+    const cause = problemIn(error);
+    if (!cause) throw error;
+    return lacking(cause.reason, cause.message);
+  }
+}
+
+async function refresh(step: Step, found: MachineClass, snapshot: ClassSnapshot): Promise<Listing> {
+  const { driver, context } = cloudOf(step);
+  const { providerSpec, resolved, bootstrap } = snapshot;
+  if (!driver.listOfferings)
+    throw new ClassProblem("Unsupported", "provider", `${driver.name} lists no offerings, so no pool can use it`);
+
+  const name = configMapOf(found);
+  const [configMap, userData] = await Promise.all([step.control.get(ConfigMaps, name), userTextOf(step, snapshot)]);
+  const stored = unpack(configMap?.data);
+  const kubelet = { bootstrapType: bootstrap?.type, maxPods: podLimitIn(userData) };
+  const spec = parseProviderSpec(driver, providerSpec);
+  const reply = await driver.listOfferings({ spec, resolved, ...kubelet, previous: stored?.instanceTypes }, context);
+  const { data: types, error: fault } = instanceTypes.safeParse(reply.instanceTypes);
+  if (fault) throw new ClassProblem("InvalidOfferings", "provider", z.prettifyError(fault));
+
+  const { hash, data } = pack(types);
+  const ownerReferences = [referenceTo(MachineClasses, found)];
+  if (!configMap) await step.control.create(ConfigMaps, { metadata: { name, ownerReferences }, data });
+  else if (stored?.hash !== hash || !isOwnedBy(configMap, found))
+    await step.control.patch(ConfigMaps, configMap, { metadata: { ownerReferences }, data });
+
+  const offerings = { hash, configMap: name, instanceTypes: types.length };
+  const { error } = reply;
+  if (types.length === 0) {
+    const message = `no instance type is on offer for this class in its zones${error ? `; ${error.message}` : ""}`;
+    return { offerings, ready: finding(OFFERINGS_READY, false, "NoOfferings", message) };
+  }
+  if (!error) return { offerings, ready: finding(OFFERINGS_READY, true, OFFERINGS.listed, "pools can buy with it") };
+  const reason = REACTIONS[error.code] === "Throttled" ? OFFERINGS.delayed : OFFERINGS.estimated;
+  return { offerings, ready: finding(OFFERINGS_READY, true, reason, error.message) };
+}
