@@ -6,7 +6,7 @@ import type { WorkloadOptions } from "../../workload.ts";
 import type { Scenario } from "../topic.ts";
 import { ask, SCRIPT } from "../upgrades/requests.ts";
 
-const SURGES = /PATCH .*\/(pods|nodes)\/|eviction/;
+const SURGES = /PATCH .*\/(pods|nodes)\/|eviction|namespaces\/default\/events/;
 
 /** The story of a single replica, which must have a ready pod throughout, and of the Machine that it runs on. */
 function singleReplica(
