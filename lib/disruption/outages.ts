@@ -39,7 +39,9 @@ export function outagesOf(owner: Owner, availability: Availability, view: Cluste
   const joined = owner.machines.filter(hasJoined);
   const isOpen = (machine: Machine): boolean =>
     isReady(machine) && !isUnschedulable(machine) && !availability.busy.has(machine);
-  const held = joined.filter((each) => staying.has(each) && !availability.busy.has(each) && isOnHold(each));
+  const held = joined.filter(
+    (each) => staying.has(each) && !availability.busy.has(each) && isOnHold(each) && isReady(each),
+  );
   const leaving = new Set(owner.sets.flatMap(({ own }) => own.leaving));
   const out = joined.filter((each) => !held.includes(each) && (leaving.has(each) || !isOpen(each)));
   const counted = out.filter((machine) => !isStuck(machine, leaving.has(machine), view));

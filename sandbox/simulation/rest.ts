@@ -105,10 +105,10 @@ export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Led
   }
   for (const { metadata, spec } of cluster.nodes.list()) {
     const instance = aws.ec2.instance(instanceIdOf(spec.providerID ?? ""));
-    // With its Machine forced away and its instance ended by others, a Node is the cloud controller's to remove.
+    // With its Machine forced away or never bound, and its instance ended by others, a Node is the cloud controller's.
+    const hasNoMachine = instance && (ledger.isAbandoned(instance) || !ledger.holderOf(instance));
     const isOthers =
-      instance &&
-      (ledger.isRetained(instance) || (ledger.isAbandoned(instance) && typeof instance.ended?.by !== "object"));
+      instance && (ledger.isRetained(instance) || (hasNoMachine && typeof instance.ended?.by !== "object"));
     const isOver = instance && (!exists(instance) || isPutAway(instance));
     if (isOver && !isOthers) yield `the Node ${metadata.name} has outlived its instance`;
   }

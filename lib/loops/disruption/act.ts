@@ -22,6 +22,8 @@ import { ordersIn, tellSet } from "./orders.ts";
 
 /** How many Machines, and how many Nodes, one step writes, so that it ends well within its deadline. */
 const CHUNK = 250;
+/** With more, an owner costs too much to read for each change to wake it. */
+const FEW_NODES = 100;
 
 /** Writes a plan to the Machines, their Nodes and their sets, in that order. Resolves to whether more is to be done. */
 export async function carryOut(step: Step, plan: DisruptionPlan, nodes: Node[]): Promise<boolean> {
@@ -31,8 +33,11 @@ export async function carryOut(step: Step, plan: DisruptionPlan, nodes: Node[]):
     plan.edits.slice(0, CHUNK),
     async ({ machine, record }) => {
       const patched = await unlessChanged(write(step, machine, record, plan.decisions.get(machine)));
-      if (patched) written.set(machine, patched);
-      if (patched) stale.delete(machine);
+      if (!patched) return;
+      written.set(machine, patched);
+      stale.delete(machine);
+      const owners = ownersToTell(machine, disruptionOf(machine), record);
+      step.wake(...owners.map((wake) => (nodes.length > FEW_NODES ? soon(wake, nodes.length) : wake)));
     },
     PARALLEL,
   );
@@ -84,7 +89,6 @@ async function write(
   }
   if (request) step.wake(toUpgrade(machine));
   if (record?.inPlace && record.stage === "Draining") step.wake(toMachine(machine));
-  step.wake(...ownersToTell(machine, before, record));
   return patched;
 }
 

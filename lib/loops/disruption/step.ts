@@ -65,7 +65,7 @@ export async function disruptionStep(step: Step): Promise<Outcome> {
   }
   const hasMore = await carryOut(step, plan, nodes);
   if (policy) await writeStatus(step, DisruptionPolicies, policy, policyStatusOf(policy, step.now()));
-  if (hasMore || plan.unread.length > 0) step.wake(soon(toDisruption));
+  if (hasMore || plan.unread.length > 0) step.wake(soon(toDisruption, stored.length));
 
   const isYoung = ({ record }: Decision): boolean =>
     record.stage === "Held" && step.now() < timeOf(record.heldSince) + YOUNG_HOLD_MS;

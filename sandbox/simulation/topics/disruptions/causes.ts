@@ -101,7 +101,7 @@ export function watchCauses({ aws, cluster, now, staleMs, owners, members }: Onl
   function isSurplus(member: Member): boolean {
     const { machine } = member;
     const owner = owners.of(machine);
-    if (!owner || inherited.has(controllerUid(machine))) return true;
+    if (!owner || inherited.has(controllerUid(machine)) || annotated(machine, ANNOTATION.deleteMachine)) return true;
     if ((shrinkingUntil.get(owner) ?? -FOREVER) >= decidedAt(member) - staleMs) return true;
 
     const others = stayingIn(owner);

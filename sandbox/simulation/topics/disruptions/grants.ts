@@ -43,7 +43,9 @@ export function checkGrants(onlooker: Onlooker, onTaking: (taking: Taking) => vo
   function take(member: Member, grant: Grant, how: Taking["how"]): void {
     if (member.takenUnder === grant || isPressing(member.machine, now())) return;
     const since = grant.decidedAt - staleMs;
-    const wasOut = member.outSince < now() || member.backAt >= since || member.sickUntil >= since;
+    // With no successor, it was the cordon for its hold that took it out of service.
+    const lostItsPlace = how !== "cordoned for a hold" && member.heldUntil >= since && !member.recorded?.successors;
+    const wasOut = member.outSince < now() || member.backAt >= since || member.sickUntil >= since || lostItsPlace;
     const taking = { member, grant, how, since, wasOut };
     if (how !== "cordoned for a hold") {
       member.takenUnder = grant;
