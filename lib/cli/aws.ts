@@ -1,15 +1,15 @@
 import { GetCallerIdentityCommand, STSClient } from "@aws-sdk/client-sts";
 import { describeError } from "../hosting/calls.ts";
-import type { ClientClass } from "../hosting/sessions.ts";
+import { type Clients, surroundings } from "./surroundings.ts";
 import { CommandFailure } from "./usage.ts";
 
-/** Makes a client in a region, with the operator's own credentials. */
-export type Clients = <Client>(Client: ClientClass<Client>, region: string) => Client;
+export type { Clients };
 
 /** The SDK reads the credentials and AWS_ENDPOINT_URL from where it always does. */
 export function operatorClients(profile?: string): Clients {
   // Its notice about the future of Node 20 is several lines on every command.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+  if (surroundings.clients) return surroundings.clients;
   const requestHandler = { connectionTimeout: 5000, requestTimeout: 30_000, throwOnRequestTimeout: true };
   return (Client, region) => {
     const settings = { region, profile, maxAttempts: 5, requestHandler };

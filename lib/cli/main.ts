@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { exitCodeOf } from "./exit-code.ts";
+import { UsageError } from "./usage.ts";
 
 type AddCommand = (program: Command) => unknown;
 
@@ -28,6 +29,12 @@ export async function main(args: string[]): Promise<number> {
   // Commands inherit these settings only if they are made with `program.command(...)`.
   const program = new Command("drover")
     .description("Keeps the machines of Kubernetes clusters at their declared state, from AWS Lambda.")
+    .option("--sandbox <dir>", "on any command: use the AWS, drover.yaml and clusters of the sandbox in this folder")
+    .hook("preAction", async (root, command) => {
+      const { sandbox } = root.opts<{ sandbox?: string }>();
+      if (sandbox === "") throw new UsageError("--sandbox: give a sandbox's folder");
+      if (sandbox) await (await import("../../sandbox/command/enter.ts")).enterSandbox(sandbox, command);
+    })
     .exitOverride();
   const named = COMMANDS.get(args[0] ?? "");
   for (const load of named ? [named] : COMMANDS.values()) (await load())(program);

@@ -65,7 +65,8 @@ function* entryProblems({ entry }: RegisteredCluster, installation: Installation
   const bytes = Buffer.byteLength(registryValueOf(entry));
   if (bytes > LIMITS.registryEntryBytes) {
     const message = `makes a registry entry of ${bytes} bytes, past the limit of ${LIMITS.registryEntryBytes}`;
-    yield problem(["providers"], message, "move a large config into the provider's secret");
+    const shorten = entry.discounts ? "shorten discounts, or " : "";
+    yield problem(["providers"], message, `${shorten}move a large config into the provider's secret`);
   }
 }
 

@@ -15,6 +15,7 @@ interface UpFlags {
   bootSeconds: number;
   sweepSeconds: number;
   awsEndpoint?: string;
+  catalog?: string;
 }
 
 export function addSandboxCommand(program: Command): void {
@@ -34,9 +35,16 @@ export function addSandboxCommand(program: Command): void {
     .option("--boot-seconds <n>", "how long a running instance takes to join", seconds(0, DAY_SECONDS), 1)
     .option("--sweep-seconds <n>", "the period of the sweeps", seconds(1, DAY_SECONDS, "whole"), 5)
     .option("--aws-endpoint <url>", "run the built bundles against this AWS emulator, such as moto", loopbackUrl)
+    .addOption(
+      new Option("--catalog <file>", "take instance types, prices and allocatable from this CSV").conflicts(
+        "awsEndpoint",
+      ),
+    )
     .action(async (flags: UpFlags) => {
+      const catalog =
+        flags.catalog === undefined ? undefined : (await import("./catalog.ts")).readCatalog(flags.catalog);
       const { up } = await import("../live/up.ts");
-      await up({ ...flags, dir: dir(), clusters: flags.clusters.map((name) => ({ name })) });
+      await up({ ...flags, catalog, dir: dir(), clusters: flags.clusters.map((name) => ({ name })) });
     });
 
   for (const action of Object.keys(MACHINE_ACTIONS) as MachineAction[]) {

@@ -30,7 +30,8 @@ export async function emulatedCloud(endpoint: string, options: CloudOptions): Pr
   // A name of its own, so that it starts empty in an emulator that an earlier sandbox has used.
   const installation = `drover-${randomBytes(3).toString("hex")}`;
   const clusters = options.clusters.map((plan) => ({ ...plan, access: "kubeconfig" as const }));
-  const stacks = synthesize(configFor(installation, place, { ...options, clusters }));
+  const config = configFor(installation, place, { ...options, clusters });
+  const stacks = synthesize(config);
   const bundles = defaultBundles();
   const node = await lambdaNode(options);
   const [images] = await Promise.all([pickImages(connect), seedAccount(connect)]);
@@ -65,6 +66,7 @@ export async function emulatedCloud(endpoint: string, options: CloudOptions): Pr
 
   return {
     images,
+    config,
     userOf: () => undefined,
     act: ec2.act,
     emit,

@@ -1,7 +1,10 @@
+import type { DroverConfig } from "../../lib/config/schema.ts";
+import type { Catalog } from "../aws/ec2/catalog.ts";
 import type { BusEvent, CloudState, Fault, SimulatedAws } from "../aws/types.ts";
 import type { ControlPlane } from "../control-plane/index.ts";
 import type { NodeHost } from "../kubelet/registration.ts";
 import type { Interceptor } from "../world/types.ts";
+import type { Call } from "./calls.ts";
 import type { KubernetesUser } from "./eks-webhook.ts";
 import type { MachineAction } from "./orders.ts";
 
@@ -25,6 +28,8 @@ export interface CloudOptions {
   clusters: ClusterPlan[];
   loops?: string;
   sweepSeconds: number;
+  /** The instance types that the simulated EC2 sells. @default the built-in ones */
+  catalog?: Catalog;
   log(entry: LogEntry): void;
   onProgress(message: string): void;
   /** Stands before every call that a function makes. An emulator has none. */
@@ -48,6 +53,10 @@ export type HostListener = (
 /** The AWS of a sandbox, with Drover deployed to it: the simulated one, or an emulator. */
 export interface Cloud {
   images: string[];
+  /** The drover.yaml that was deployed. */
+  config: DroverConfig;
+  /** Makes a call as the account's administrator, unless it is an emulator. */
+  call?(call: Call): Promise<object>;
   /** Unless it is an emulator. */
   simulated?: SimulatedAws;
   /** Whom the cluster's access entries make of an EKS token. */

@@ -1,4 +1,6 @@
-import { join } from "node:path";
+import { writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { stringify } from "yaml";
 import { manifestsFor } from "../../lib/cli/manifests.ts";
 import { loopTermsOf } from "../../lib/config/installation.ts";
 import { createKube } from "../../lib/kube/client.ts";
@@ -102,12 +104,16 @@ async function assemble(options: SandboxOptions, defer: (step: () => unknown) =>
     signal,
   );
 
+  const config = resolve(options.dir, "drover.yaml");
+  await writeFile(config, stringify(cloud.config));
+  const whereabouts = { config, kubeconfigs: planes.map(({ kubeconfig }) => resolve(kubeconfig)), awsEndpoint };
   return {
     clusters,
+    whereabouts,
     cloud,
     kubectl: tools.kubectl,
     logFile,
-    obey: (order) => obey({ cloud, clusters }, order),
+    obey: (order) => obey({ cloud, clusters, whereabouts }, order),
     failed: Promise.race(planes.map((plane) => plane.failed)),
   };
 }

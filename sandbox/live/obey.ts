@@ -2,6 +2,7 @@ import * as z from "zod";
 import { Machines } from "../../lib/api/machine.ts";
 import { instanceIdOf } from "../../lib/api/names.ts";
 import { UsageError } from "../../lib/cli/usage.ts";
+import { answerCall } from "./calls.ts";
 import { type MachineOrder, type Order, SPOT_NOTICE_SECONDS } from "./orders.ts";
 import type { Sandbox, SandboxCluster } from "./types.ts";
 
@@ -24,11 +25,18 @@ const busEvent = z.object(
 );
 
 /** Resolves once the order has taken effect. An order that names anything unknown changes nothing. */
-export async function obey(sandbox: Pick<Sandbox, "cloud" | "clusters">, order: Order): Promise<unknown> {
+export async function obey(
+  sandbox: Pick<Sandbox, "cloud" | "clusters" | "whereabouts">,
+  order: Order,
+): Promise<unknown> {
   const { cloud } = sandbox;
   switch (order.action) {
     case "state":
       return cloud.state();
+    case "locate":
+      return sandbox.whereabouts;
+    case "call":
+      return answerCall(order.call, (call) => cloud.call?.(call) ?? Promise.reject(new Error("AWS is an emulator")));
     case "fault":
       return cloud.setFault(order.fault, order.on);
     case "emit": {

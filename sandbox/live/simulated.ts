@@ -8,10 +8,17 @@ import { createAws, home, images } from "../aws/index.ts";
 import type { SimulatedAws } from "../aws/types.ts";
 import { SERVICE_CIDR } from "../control-plane/commands.ts";
 import { createWorld, readStacks } from "../world/index.ts";
+import type { Call } from "./calls.ts";
 import type { Cloud, CloudOptions, Ec2Action } from "./cloud.ts";
 import { configFor, droverKubeconfig, secretNameOf } from "./config.ts";
+import { stackReads } from "./stack-reads.ts";
 
 const INSTALLATION = "drover";
+
+/** A simulated client takes every service's commands. */
+class AnyClient {
+  declare send: (command: Omit<Call, "region">) => Promise<object>;
+}
 
 /** The real handlers, in this process and in real time, deployed from the synthesized template to a simulated AWS. */
 export async function simulatedCloud(options: CloudOptions): Promise<Cloud> {
@@ -19,10 +26,13 @@ export async function simulatedCloud(options: CloudOptions): Promise<Cloud> {
     import("../../infra/synthesize.ts"),
     import("../world/handlers.ts"),
   ]);
-  const aws = createAws({ clock: systemClock, seed: randomInt(2 ** 31) });
+  const aws = createAws({ clock: systemClock, seed: randomInt(2 ** 31), catalog: options.catalog });
+  const config = configFor(INSTALLATION, home, options);
+  const deployment = readStacks(synthesize(config));
+  const reads = stackReads(aws, deployment);
   const world = createWorld({
     aws,
-    deployment: readStacks(synthesize(configFor(INSTALLATION, home, options))),
+    deployment,
     handlers,
     sweepSeconds: options.sweepSeconds,
     intercept: options.intercept,
@@ -40,6 +50,14 @@ export async function simulatedCloud(options: CloudOptions): Promise<Cloud> {
   return {
     images: [images.first, images.second, images.bad],
     simulated: aws,
+    config,
+
+    async call({ region, schema, input }) {
+      const place = { ...home, region };
+      const read = reads[schema[2]];
+      if (read) return read(input, { ...place, roleArn: "", originRoleArn: "", sessionTags: {} }, 0);
+      return aws.client(AnyClient, place).send({ schema, input });
+    },
 
     userOf(cluster, token) {
       const caller = aws.eksTokenCaller(token);

@@ -4,6 +4,14 @@ import type { Kubelets } from "../kubelet/index.ts";
 import type { Cloud } from "./cloud.ts";
 import type { Order } from "./orders.ts";
 
+/** What a command needs to work on a sandbox. Paths are absolute. */
+export interface Whereabouts {
+  config: string;
+  kubeconfigs: string[];
+  /** An emulator's. Without one, calls go through the sandbox. */
+  awsEndpoint?: string;
+}
+
 export interface SandboxCluster {
   name: string;
   plane: ControlPlane;
@@ -17,6 +25,7 @@ export interface Sandbox {
   cloud: Cloud;
   kubectl: string;
   logFile: string;
+  whereabouts: Whereabouts;
   obey(order: Order): Promise<unknown>;
   /** Resolves, with what happened, if a control plane dies. */
   failed: Promise<string>;

@@ -162,8 +162,9 @@ export function readStacks(stacks: Stack[], options: ReadOptions = {}): Deployme
       }));
       return { ...place, name, bus, pattern, targets };
     }),
-    schedules: rules.flatMap(({ properties: { ScheduleExpression: rate, Targets } }) =>
+    schedules: rules.flatMap(({ name, properties: { ScheduleExpression: rate, Targets } }) =>
       (rate ? Targets : []).map(({ Arn, Input }) => ({
+        rule: name,
         functionName: functionAt(Arn).name,
         periodSeconds: Number(rate?.replace(/\D/g, "")) * 60,
         input: Input === undefined ? undefined : JSON.parse(Input),

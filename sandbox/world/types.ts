@@ -42,6 +42,8 @@ export interface MappingDefinition {
 }
 
 export interface ScheduleDefinition {
+  /** The name of its rule. */
+  rule: string;
   functionName: string;
   periodSeconds: number;
   /** Replaces the scheduled event. */

@@ -38,6 +38,16 @@ describe.skipIf(!tools)("drover sandbox, with two clusters", () => {
     });
   });
 
+  it("is what a command with --sandbox sees: its AWS, its drover.yaml and its clusters", async () => {
+    const [doctor, status] = await Promise.all(
+      [["doctor"], ["status", "-A"]].map((args) => drover(...args, "-o", "json", "--sandbox", sandbox.dir)),
+    );
+    const { checks } = JSON.parse(doctor.stdout);
+    expect(checks.filter(({ result }) => result !== "ok")).toEqual([]);
+    expect(checks).toContainEqual(expect.objectContaining({ cluster: "b", name: "access entry" }));
+    expect(status).toMatchObject({ code: 0, stdout: expect.stringMatching(/"a".*"b"/s) });
+  });
+
   it("keeps its socket and its keys from other users", () => {
     const socket = readlinkSync(join(sandbox.dir, ".control-1"));
     for (const folder of [dirname(socket), dirname(sandbox.announced.clusters.a.kubeconfig)]) {

@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { attachInterface } from "../../sandbox/aws/ec2/interfaces.ts";
 import { deleteInForeground } from "../../sandbox/simulation/foreground.ts";
 import { deploymentFor } from "../../sandbox/simulation/installation.ts";
+import { machinePool } from "../../sandbox/simulation/manifests.ts";
 import { isAllowed, prefixed } from "../unit/infra/iam.ts";
 import { questionsOfSourceDestCheck } from "./cloud/iam.ts";
 import { imageParameter, machineClass, machineDeployment, simulate } from "./support/index.ts";
@@ -28,6 +29,8 @@ function questionsFor({ service, action, input, caller }, sim, templateData) {
 
   if (/^(ec2|elasticloadbalancing):Describe/.test(self)) return [[self, "*"]];
   switch (self) {
+    case "pricing:GetProducts":
+      return [[self, "*"]];
     case "sqs:SendMessageBatch":
     case "sqs:DeleteMessageBatch":
       return [[self.replace("Batch", ""), arn(input.QueueUrl.split("/").at(-1))]];
@@ -133,6 +136,11 @@ it("the synthesized policies allow every AWS call that the functions make in a f
     const providerSpec = { image: `ssm:${imageParameter}`, sourceDestCheck: false, targetGroups };
     cluster.apply(machineClass({ providerSpec }), machineDeployment({ replicas: 2 }));
   }
+  const far = sim.cluster("far");
+  far.apply(machineClass({}, "pooled"), machinePool({ template: { spec: { classRef: { name: "pooled" } } } }));
+  await sim.until(() => far.classes.get("pooled").status.offerings);
+  far.pools.delete("general");
+  far.classes.delete("pooled");
   await sim.converge();
   for (const cluster of sim.clusters) {
     const [warned, stopped] = cluster.instances();
@@ -162,6 +170,9 @@ it("the synthesized policies allow every AWS call that the functions make in a f
       "aws elasticloadbalancing:DeregisterTargets",
       "aws elasticloadbalancing:DescribeTargetHealth",
       "aws-events ec2:DescribeInstances",
+      "aws pricing:GetProducts",
+      "aws ec2:DescribeSpotPriceHistory",
+      "aws ec2:DescribeCapacityReservations",
       "aws ec2:CreateTags",
       "core ssm:PutParameter",
       "core eks:DescribeCluster",

@@ -1,7 +1,9 @@
 import * as z from "zod";
 import { type Kind, labelValue, objectMeta, objectName, qualifiedName } from "../../api/common.ts";
+import { bootstrap } from "../../api/machine-class.ts";
 import { API_VERSION, GROUP } from "../../api/names.ts";
 import { closest, type Problem } from "../../config/problems.ts";
+import { misfitOf } from "../../drivers/aws/bootstrap-fit.ts";
 import { providerSpec } from "../../drivers/aws/spec.ts";
 import { CLUSTER_NAME } from "../../hosting/settings.ts";
 import { isJsonObject, type JsonObject } from "../../kube/merge-patch.ts";
@@ -50,8 +52,19 @@ export interface Findings {
   unchecked: string[];
   /** The classes that it is or holds whose instance types no one image can boot. */
   mixed: Problem[];
+  /** Those that name no instance type, which only a pool can use. */
+  typeless: Problem[];
   /** The names of the MachineClasses that it makes machines of. */
   classRefs: string[];
+}
+
+function misfits(spec: JsonObject, written: unknown, path: Problem["path"]): Problem[] {
+  const fields = providerSpec.safeParse(spec).data;
+  const { success, data } = bootstrap.optional().safeParse(written ?? undefined);
+  const misfit = fields && success ? misfitOf(fields, data?.type) : undefined;
+  return misfit
+    ? [{ path: [...path, misfit.field], message: misfit.message, remedy: "change it, or bootstrap.type" }]
+    : [];
 }
 
 /** Undefined for an object that is not meant to be Drover's. */
@@ -63,6 +76,7 @@ export function checkResource({ apiVersion, kind, object }: Omit<Written, "locat
     warnings: [],
     unchecked: [],
     mixed: [],
+    typeless: [],
     classRefs: [],
   });
   if (known && apiVersion === API_VERSION) return checkAs(known, object);
@@ -95,9 +109,17 @@ function checkAs(kind: Kind, { status: _, ...object }: JsonObject): Findings {
   const places = defaulted ? [...placesIn({ ...defaulted, status: undefined }, schema)] : [];
   const classes = written.flatMap(({ path, value, schema: { properties } }) =>
     properties?.providerSpec && isJsonObject(value) && isJsonObject(value.providerSpec)
-      ? [{ path: [...path, "providerSpec"], provider: String(value.provider ?? "aws"), spec: value.providerSpec }]
+      ? [
+          {
+            path: [...path, "providerSpec"],
+            provider: String(value.provider ?? "aws"),
+            spec: value.providerSpec,
+            boot: value.bootstrap,
+          },
+        ]
       : [],
   );
+  const ofAws = classes.filter(({ provider }) => provider === "aws");
   return {
     refused: [
       ...schemaProblems(writtenMeta, object.metadata, ["metadata"]),
@@ -105,14 +127,20 @@ function checkAs(kind: Kind, { status: _, ...object }: JsonObject): Findings {
       ...places.flatMap(ruleProblems),
     ],
     stalling: [
-      ...classes.flatMap(({ path, provider, spec }) =>
-        provider === "aws" ? schemaProblems(providerSpec, spec, path) : [],
-      ),
+      ...ofAws.flatMap(({ path, spec }) => schemaProblems(providerSpec, spec, path)),
+      ...ofAws.flatMap(({ path, spec, boot }) => misfits(spec, boot, path)),
       ...places.flatMap(windowProblems),
     ],
     warnings: places.flatMap(budgetWarnings),
     unchecked: classes.map(({ provider }) => provider).filter((provider) => provider !== "aws"),
-    mixed: classes.flatMap(({ path, provider, spec }) => (provider === "aws" ? mixedArchitectures(spec, path) : [])),
+    mixed: ofAws.flatMap(({ path, spec }) => mixedArchitectures(spec, path)),
+    typeless: ofAws
+      .filter(({ spec }) => spec.instanceTypes === undefined && providerSpec.safeParse(spec).success)
+      .map(({ path }) => ({
+        path: [...path, "instanceTypes"],
+        message: "is missing",
+        remedy: "name some types: only a MachinePool chooses its own",
+      })),
     classRefs: written.flatMap(({ path, value }) =>
       path.at(-2) === "classRef" && path.at(-1) === "name" ? [String(value)] : [],
     ),

@@ -1,6 +1,7 @@
 import { isSeq } from "yaml";
 import * as z from "zod";
 import { MachineClasses } from "../../api/machine-class.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
 import { MAX_CONFIG_VALUES, parseConfig, requireConfigSize } from "../../config/file.ts";
 import { ConfigError, type Problem } from "../../config/problems.ts";
 import { isResource, readDocuments, refuse } from "../../config/yaml.ts";
@@ -23,6 +24,7 @@ interface Relations {
   name?: string;
   namespace?: string;
   mixed: Problem[];
+  typeless: Problem[];
   classRefs: string[];
 }
 
@@ -33,19 +35,27 @@ export async function validateFiles(paths: string[]): Promise<Verdict[]> {
   const files: Checked[] = [];
   for (const path of paths) files.push(await checkFile(path));
   const all = files.flatMap(({ resources }) => resources);
-  const userOf = ({ name = "", namespace }: Relations): Relations | undefined =>
-    all.find(
+  const usersOf = (holder: Relations): Relations[] => {
+    const { kind, name = "", namespace } = holder;
+    if (kind !== MachineClasses.kind) return [holder];
+    return all.filter(
       (each) => each.classRefs.includes(name) && (each.namespace ?? namespace) === (namespace ?? each.namespace),
     );
+  };
 
   return files.map(({ file, summary, problems, warnings, resources }) => {
     for (const resource of resources.filter(({ mixed }) => mixed.length > 0)) {
-      const user = resource.kind === MachineClasses.kind ? userOf(resource) : resource;
+      const [user] = usersOf(resource);
       const use = user
         ? `the ${user.kind} ${user.name ?? "here"} cannot use it`
         : "no deployment, set or Machine can use it";
       const found = resource.mixed.map((problem) => ({ ...problem, message: `${problem.message}, so ${use}` }));
       (user ? problems : warnings).push(...found);
+    }
+    for (const resource of resources.filter(({ typeless }) => typeless.length > 0)) {
+      const user = usersOf(resource).find(({ kind }) => kind !== MachinePools.kind);
+      const use = `the ${user?.kind} ${user?.name ?? "here"} cannot use the class`;
+      if (user) problems.push(...resource.typeless.map((each) => ({ ...each, message: `${each.message}, so ${use}` })));
     }
     return { file, summary, warnings, problems: problems.sort((a, b) => (a.line ?? 0) - (b.line ?? 0)) };
   });
@@ -92,7 +102,8 @@ function checkAll(objects: Written[]): Omit<Checked, "file"> {
     const located = (problem: Problem): Problem => ({ ...problem, ...written.locate(problem.path) });
     const { kind } = written;
     const [warnings, mixed] = [findings.warnings.map(located), findings.mixed.map(located)];
-    return [{ ...findings, kind, name, namespace, problems: problems.map(located), warnings, mixed }];
+    const typeless = findings.typeless.map(located);
+    return [{ ...findings, kind, name, namespace, problems: problems.map(located), warnings, mixed, typeless }];
   });
 
   const others = objects.length - checked.length;

@@ -18,8 +18,8 @@ export interface InstanceType {
   price: number;
   /** Absent: a share of `price` that differs from pool to pool. */
   spotPrice?: number;
-  /** What EKS's images leave for pods. Absent: it is worked out as they would. */
-  allocatable?: { millicores: number; memoryMiB: number; pods: number };
+  /** What EKS's images leave for pods. What is absent is worked out as they would. */
+  allocatable?: { millicores?: number; memoryMiB?: number; pods?: number };
 }
 
 export type Catalog = ReadonlyMap<string, InstanceType>;

@@ -67,8 +67,8 @@ test("under an older IAM policy, pools go on with estimates, and the class says 
 
 test("a cluster without pools reads no price and no ConfigMap", async () => {
   const { sim } = await simulateWorkers({ deployment: { replicas: 1 } });
-  await sim.run("11m");
-  expect(sim.callsTo("DescribeImages").length).toBeGreaterThan(1);
+  await sim.until(() => sim.callsTo("DescribeImages").length > 1, "11m");
+  await sim.run("5s");
   expect(sim.calls.filter(({ label }) => CATALOGUE.test(label))).toEqual([]);
 });
 
@@ -109,3 +109,12 @@ test.each(["AL2023", "Bottlerocket"])(
     });
   },
 );
+
+test("under the fault small-nodes, a Node has 8% less memory than its offering says", async () => {
+  const { sim, cluster } = await simulate({ bootSeconds: 3 });
+  sim.aws.setFault("small-nodes", true);
+  cluster.apply(machineClass(), machineDeployment({ replicas: 1 }));
+  await sim.converge();
+  const { status } = cluster.api.store.get(resourceOf("Node"), undefined, cluster.nodes.list()[0].metadata.name);
+  expect(Number.parseInt(status.allocatable.memory, 10) / 1024 / 6903).toBeCloseTo(0.92, 4);
+});

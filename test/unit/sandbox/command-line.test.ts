@@ -25,6 +25,7 @@ describe("a mistake on the command line", () => {
     [["up", "--sweep-seconds", "0"], /--sweep-seconds.*whole number from 1/],
     [["up", "--boot-seconds", "soon"], /--boot-seconds.*number from 0/],
     [["up", "--loops", "*,-mashine"], /--loops: .*mashine/],
+    [["up", "--catalog", join(dir, "absent.csv")], /--catalog: .*absent\.csv: there is no such file/],
     [["emit", join(dir, "absent.json")], /cannot read .*absent\.json/],
     [["emit", file("broken.json", "{")], /broken\.json is not JSON/],
     [["emit", file("large.json", " ".repeat(300_000))], /larger than an event may be/],
