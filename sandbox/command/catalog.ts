@@ -16,9 +16,9 @@ const whole = (least: number) =>
 /** Nothing costs a thousand dollars an hour, so a comma can only be a decimal one. */
 const price = z
   .string("is empty")
-  .regex(/^\$?(\d{1,3}([.,]\d+)?|[.,]\d+)([eE]-\d+)?$/, "must be dollars an hour, such as 0.096")
+  .regex(/^\$?(\d{1,3}([.,]\d+)?|[.,]\d+)([eE][-+]?\d{1,2})?$/, "must be dollars an hour, such as 0.096")
   .transform((text) => Number(text.replace("$", "").replace(",", ".")))
-  .pipe(z.number().positive("must be more than 0"));
+  .pipe(z.number().positive("must be more than 0").lt(1000, "must be dollars an hour"));
 
 const lowerCase = z.string("is empty").toLowerCase();
 

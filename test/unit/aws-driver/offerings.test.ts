@@ -149,6 +149,17 @@ describe("the catalogue", () => {
     expect((await list({})).error.message).toMatch(/^on-demand prices cannot be read/);
   });
 
+  it("is taken over from a step that was frozen while it read", async () => {
+    const { list, tamper, context, clock } = market();
+    const frozen = new Promise((resolve) => tamper("GetProducts", () => new Promise(() => resolve())));
+    void list({});
+    await frozen;
+    tamper("GetProducts", (perform) => perform());
+    await clock.run(60_000);
+    const { of } = await list({}, { context: { ...context, signal: new AbortController().signal } });
+    expect(pricesOf(of["m5.large"])).toEqual([0.096]);
+  });
+
   it("stands in the last prices for those that it cannot read, and an estimate for the rest", async () => {
     const previous = [
       {

@@ -10,12 +10,15 @@ export interface Listing<Item> {
   page(session: Session, token: string | undefined, began: number): Promise<{ items: Item[]; token?: string }>;
 }
 
+/** Longer than any step. Lambda may freeze a reading whose step has ended, and it then never settles. */
+const JOIN_MS = 30_000;
+
 interface Reading<Item> {
   began: number;
   items: Item[];
   token?: string;
   isComplete?: boolean;
-  running?: { done: Promise<Item[]>; signal: AbortSignal };
+  running?: { done: Promise<Item[]>; signal: AbortSignal; since: number };
   silence?: { error: unknown; until: number };
 }
 
@@ -30,8 +33,7 @@ export function readerOf<Item>({ periodMs, restMs, page }: Listing<Item>): Reade
     try {
       do {
         const { items, token } = await page(session, reading.token, reading.began);
-        // A frozen process may come back to a step that has ended, and whose reading another has taken over.
-        session.signal.throwIfAborted();
+        if (reading.running?.signal !== session.signal) throw new Error("another step has taken over this reading");
         reading.items.push(...items);
         reading.token = token || undefined;
       } while (reading.token);
@@ -56,8 +58,8 @@ export function readerOf<Item>({ periodMs, restMs, page }: Listing<Item>): Reade
 
     if (reading.isComplete) return reading.items;
     if (reading.silence && now < reading.silence.until) throw reading.silence.error;
-    if (!reading.running || reading.running.signal.aborted) {
-      reading.running = { signal: session.signal, done: goOn(reading, session, now) };
+    if (!reading.running || reading.running.signal.aborted || now > reading.running.since + JOIN_MS) {
+      reading.running = { signal: session.signal, since: now, done: goOn(reading, session, now) };
     }
     return reading.running.done;
   };
