@@ -5,6 +5,7 @@ import { POLICY_NAME } from "../api/disruption-policy.ts";
 import { type Machine, providerOf } from "../api/machine.ts";
 import type { MachineClass } from "../api/machine-class.ts";
 import { MachineDeployments } from "../api/machine-deployment.ts";
+import { MachinePools } from "../api/machine-pool.ts";
 import { type MachineSet, MachineSets } from "../api/machine-set.ts";
 import type { Notice } from "../drivers/contract.ts";
 import { isDoomed, setNameOf } from "../model/machine/facts.ts";
@@ -65,6 +66,8 @@ export function toOwnerOf(object: KubeObject): Wake[] {
   if (ownerOf(object, ControlPlaneMachineSets)) return [toControlPlane];
   const set = ownerOf(object, MachineSets);
   const deployment = ownerOf(object, MachineDeployments);
+  const pool = ownerOf(object, MachinePools);
+  if (pool) return [toPool(pool.name)];
   return [...(set ? [toSet(set.name)] : []), ...(deployment ? [toDeployment(deployment.name)] : [])];
 }
 

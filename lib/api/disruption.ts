@@ -29,7 +29,7 @@ export const disruptionStatus = z.object({
   reason: z
     .string()
     .describe(
-      "Planned: Rollout, Upgrade, MaxAge, ReturnToSpot or Advice. Otherwise Interrupted, Dead, Unhealthy, JoinFailed, ScaleDown, Abandoned or Deleted.",
+      "Planned: Rollout, Upgrade, MaxAge, ReturnToSpot, Advice or Consolidation. Otherwise Interrupted, Dead, Unhealthy, JoinFailed, NoCapacity, ScaleDown, Abandoned or Deleted.",
     ),
   since: timestamp.describe("When that was decided."),
   successors: z.array(z.string()).optional().describe("The Machines that take its place."),

@@ -42,7 +42,7 @@ export const carePolicy = z.object({
     .optional()
     .describe("Voluntary replacements start only inside one of these. Interruptions and repairs ignore them."),
 });
-export type CarePolicy = z.infer<typeof carePolicy>;
+export type CarePolicy = Omit<z.infer<typeof carePolicy>, "zoneSpread">;
 
 /** The spec fields that deployments and pools share, as owners of a set for each revision. */
 export const revisionPolicy = {

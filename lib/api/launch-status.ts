@@ -41,6 +41,7 @@ const emptyPool = pool.extend({
     .array(z.string())
     .optional()
     .describe("Only these subnets were full. They are avoided, and the pool is tried in the zone's others."),
+  isQuota: z.boolean().optional().describe("In a pool's set: a quota was met, so its Machines wait and try again."),
 });
 export type EmptyPool = z.infer<typeof emptyPool>;
 

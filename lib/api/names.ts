@@ -50,6 +50,10 @@ export const ANNOTATION = {
   /** On a pool's Machine, as JSON: what was bought, and what it turned out to be. */
   purchase: "drover.io/purchase",
   offering: "drover.io/offering",
+  /** On a pool's Machine whose free room is the pool's headroom. */
+  headroom: "drover.io/headroom",
+  /** On a pool's Machine: when it was first seen with no pod but those that stay with a Node. */
+  emptySince: "drover.io/empty-since",
   /** On a Machine: its planned disruption, as JSON. */
   disruption: "drover.io/disruption",
   /** On a Node that the `disruption` loop cordoned, and so will uncordon if the machine stays. */
@@ -92,6 +96,8 @@ export const ANNOTATION = {
 export const TAINT = {
   interrupted: "drover.io/interrupted",
   upgrading: "drover.io/upgrading",
+  /** A pool's Node registers with it, since only the launch's answer tells which labels it is to have. */
+  unlabeled: "drover.io/unlabeled",
   /** PreferNoSchedule, on a Node that a planned disruption is going to drain. */
   outdated: "drover.io/outdated",
 } as const;

@@ -26,5 +26,9 @@ export const purchase = z.object({
 export type Purchase = z.infer<typeof purchase>;
 
 /** What a purchase turned out to be: the Machine's annotation `drover.io/offering`, written with its providerID. */
-export const boughtOffering = z.object({ price: z.number().min(0), capacity: amounts });
+export const boughtOffering = z.object({
+  price: z.number().min(0),
+  capacity: amounts,
+  labels: z.record(z.string(), z.string()),
+});
 export type BoughtOffering = z.infer<typeof boughtOffering>;

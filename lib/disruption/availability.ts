@@ -8,7 +8,7 @@ import { hasUpgradeInFlight, isBusy } from "../model/upgrade/facts.ts";
 import type { Owner } from "./owners.ts";
 import { recreates } from "./owners.ts";
 import type { Proposal } from "./proposal.ts";
-import { awaitingMachines, awaitingSuccessor, isUrgent } from "./proposal.ts";
+import { awaitingMachines, awaitingSuccessor, isInPlace, isUrgent } from "./proposal.ts";
 import type { ClusterView } from "./view.ts";
 /** How an owner's staying machines stand. Each grant of a plan moves one more to `busy`. */
 export interface Availability {
@@ -55,6 +55,8 @@ export function objectionTo(
 ): Explanation | undefined {
   const { action, owner, machine, unready } = proposal;
   if (unready || action.is === "ReplaceMember") return unready;
+  // A pool has no maxUnavailable: its successors come first, and the budget does the rest.
+  if (action.is === "Remove" || (owner.pool && !isInPlace(proposal))) return undefined;
   if (action.is === "Roll") return toRolling(proposal, action.set, availability, line, now);
   if (action.is !== "Renew") return toWorkInPlace(proposal, availability);
   const isCostless = !isAvailable(machine, owner.minReadySeconds, now) || isUrgent(proposal, now);

@@ -59,8 +59,10 @@ export function decide(
   now: number,
 ): { decision: Decision; spends?: boolean; until?: number } {
   const recorded = recordOf(proposal);
-  const heldSince =
-    proposal.blocker?.reason === ON_HOLD && !isPaused(proposal.machine) ? undefined : recorded?.heldSince;
+  const { action, blocker, machine } = proposal;
+  // An empty machine that has to wait may as well take pods again.
+  const isReopened = blocker && (action.is === "Remove" || (blocker.reason === ON_HOLD && !isPaused(machine)));
+  const heldSince = isReopened ? undefined : recorded?.heldSince;
   const wait = (blocker: Explanation | undefined): Decision => ({
     proposal,
     record: recordFor(proposal, heldSince ? "Held" : "Waiting", now, { blocker, heldSince }),
@@ -69,7 +71,7 @@ export function decide(
     return { decision: { proposal, record: recorded } };
   if (proposal.blocker) return { decision: wait(proposal.blocker) };
 
-  const standingHold = heldSince && holds.on(proposal);
+  const standingHold = heldSince && (holds.on(proposal) ?? proposal.hold);
   if (standingHold === "Unread") return { decision: wait(recorded?.blocker) };
   if (standingHold) return { decision: wait(standingHold), until: standingHold.until };
   if (objection) return { decision: wait(objection) };
@@ -77,7 +79,7 @@ export function decide(
   const refusal = budget.refusalOf(proposal, sinceOf(proposal, now));
   if (refusal && !isUrgent(proposal, now)) return { decision: wait(refusal) };
 
-  const hold = holds.on(proposal);
+  const hold = holds.on(proposal) ?? proposal.hold;
   if (hold === "Unread") return { decision: wait(UNREAD), spends: true };
   const isFresh = recorded?.stage === "Draining" && now < timeOf(recorded.grantedAt) + FRESH_MS;
   const record = hold

@@ -6,6 +6,7 @@ import type { Explanation } from "../model/conditions.ts";
 import { disruptionOf, WAITING_FOR_HOLD } from "../model/machine/disruption.ts";
 import { pressingFrom } from "../model/machine/facts.ts";
 import { annotationOf, createdAt, isDeleting, isFlagged, nameOf, timeOf } from "../model/objects.ts";
+import { emptySince } from "../model/pool/emptiness.ts";
 import { iso } from "../primitives/clock.ts";
 import { listed } from "../primitives/lists.ts";
 
@@ -49,7 +50,8 @@ export function holdsIn(podsOf: ReadonlyMap<string, Pod[]>, now: number): Holds 
   const unread = new Set<Machine>();
   function on({ machine }: { machine: Machine }): Hold | "Unread" | undefined {
     const endsAt = holdsEndAt(machine, now);
-    if (now >= endsAt) return undefined;
+    // One that is to go for being empty has its pods read, holds or none.
+    if (now >= endsAt && (podsOf.has(nameOf(machine)) || !emptySince(machine))) return undefined;
     const pods = podsOf.get(nameOf(machine))?.filter((pod) => heldUntil(pod) > now);
     if (!pods) unread.add(machine);
     if (!pods?.length) return pods ? undefined : "Unread";

@@ -72,6 +72,7 @@ const givesWay = (proposal: Proposal, holds: Holds): boolean =>
 
 function atOnce(owner: Owner, kind: string): number {
   const { surge, unavailable, machines } = owner;
+  if (kind === "Remove") return surge;
   if (kind !== "Roll") return Math.max(1, unavailable);
   return recreates(owner) ? machines.length : Math.max(1, surge + unavailable);
 }
@@ -108,9 +109,10 @@ function renewing(owner: Owner, candidates: Proposal[], holds: Holds, now: numbe
     sets,
     ({ own }) => own.successors.length + own.reserved.length + own.leaving.filter((each) => !isDoomed(each)).length,
   );
+  const spare = owner.pool ? surge : replicas + surge - counted.length - coming;
   // Only the urgent come this far while a rollout has the surge.
   const isTaken = isRollingOut(owner) && candidates.every((each) => isUrgent(each, now));
-  const room = isTaken ? 0 : Math.min(replicas + surge - counted.length - coming, surge - extra);
+  const room = isTaken ? 0 : Math.min(spare, surge - extra);
 
   const isSettled = ({ action }: Proposal): boolean =>
     sets.some(({ set, own }) => action.is === "Renew" && set === action.set && own.size === set.spec.replicas);

@@ -1,7 +1,9 @@
+import { amountOf } from "../api/common.ts";
 import type { ControlPlaneMachineSet } from "../api/control-plane-machine-set.ts";
 import type { CarePolicy } from "../api/fleet.ts";
 import type { Machine } from "../api/machine.ts";
 import type { MachineDeployment } from "../api/machine-deployment.ts";
+import type { MachinePool } from "../api/machine-pool.ts";
 import type { MachineSet } from "../api/machine-set.ts";
 import { ANNOTATION } from "../api/names.ts";
 import { isHeldAtSize } from "../model/autoscaler.ts";
@@ -9,11 +11,15 @@ import type { Explanation } from "../model/conditions.ts";
 import { holding } from "../model/conditions.ts";
 import { selectedBy } from "../model/control-plane/seats.ts";
 import { oldestFirst } from "../model/deployment/revisions.ts";
-import { isDoomed } from "../model/machine/facts.ts";
-import { controllerOf, isDeleting, isFlagged, isPaused, isReleased } from "../model/objects.ts";
+import { predecessorOf } from "../model/machine/disruption.ts";
+import { hasJoined, isDoomed } from "../model/machine/facts.ts";
+import { controllerOf, isDeleting, isFlagged, isPaused, isReleased, nameOf } from "../model/objects.ts";
 import { DEFAULT_POLICY, limitsOf, maintenanceAt } from "../model/policy.ts";
+import { isGoing, sized } from "../model/pool/members.ts";
 import type { Membership } from "../model/set/members.ts";
 import { membershipOf } from "../model/set/members.ts";
+import type { SetOwner } from "../model/set/owner.ts";
+import { isPool } from "../model/set/owner.ts";
 import { atSize } from "../model/set/scale-down.ts";
 import { iso } from "../primitives/clock.ts";
 import { groupBy } from "../primitives/lists.ts";
@@ -25,9 +31,10 @@ export interface OwnedSet {
   staying: Machine[];
 }
 
-/** A deployment, a set in none, the control plane, or a Machine on its own: whatever has limits of its own. */
+/** A deployment, a pool, a set in neither, the control plane, or a Machine on its own: whatever has limits of its own. */
 export interface Owner {
   deployment?: MachineDeployment;
+  pool?: MachinePool;
   controlPlane?: ControlPlaneMachineSet;
   /** The oldest first. */
   sets: OwnedSet[];
@@ -46,11 +53,13 @@ export interface Owner {
 
 export const PAUSED = { reason: "Paused", message: "waiting for the pause to be lifted" };
 const UNOBSERVED = { reason: "WaitingForMachines", message: "waiting for an edit of its owner to be acted on" };
+/** How many of a pool's machines are in line at once. */
+const POOL_SURGE = "10%";
 const ALONE = { sets: [], replicas: 1, surge: 1, unavailable: 0, minReadySeconds: 0, policy: DEFAULT_POLICY };
 
 /** It has an edit that its own loop has yet to act on. */
-export const isUnobserved = (deployment: MachineDeployment | undefined): boolean =>
-  deployment?.status.observedGeneration !== deployment?.metadata.generation;
+export const isUnobserved = (owner: SetOwner | undefined): boolean =>
+  owner?.status.observedGeneration !== owner?.metadata.generation;
 
 const isStanding = (machine: Machine): boolean => !isDeleting(machine) && !isDoomed(machine);
 
@@ -58,7 +67,8 @@ export function ownersOf(view: ClusterView): Owner[] {
   const { controlPlane, now } = view;
   const machines = view.machines.filter((machine) => !isReleased(machine));
   const machinesOf = groupBy(machines, (machine) => controllerOf(machine)?.uid);
-  const setsOf = groupBy(view.sets, (set) => controllerOf(set)?.uid);
+  const allSets = view.sets.map((set) => sized(set, machinesOf.get(set.metadata.uid) ?? []));
+  const setsOf = groupBy(allSets, (set) => controllerOf(set)?.uid);
 
   function ofSets(sets: MachineSet[], deployment?: MachineDeployment): Pick<Owner, "sets" | "machines" | "staying"> {
     const owned = oldestFirst(sets.filter((set) => !isDeleting(set) && !isReleased(set))).map((set) => {
@@ -80,7 +90,13 @@ export function ownersOf(view: ClusterView): Owner[] {
       ...ofSets(setsOf.get(deployment.metadata.uid) ?? [], deployment),
       ...termsOf(deployment, now),
     }));
-  for (const set of view.sets.filter((each) => !controllerOf(each))) {
+  for (const pool of (view.pools ?? []).filter((each) => !isDeleting(each) && !isReleased(each))) {
+    const own = ofSets(setsOf.get(pool.metadata.uid) ?? []);
+    const replicas = placesAmong(own.machines);
+    const surge = Math.max(1, amountOf(POOL_SURGE, replicas, Math.ceil));
+    owners.push({ ...ALONE, ...own, ...timesOf(pool, now), pool, replicas, surge, policy: pool.spec });
+  }
+  for (const set of allSets.filter((each) => !controllerOf(each))) {
     const { replicas, minReadySeconds } = set.spec;
     owners.push({ ...ALONE, ...ofSets([set]), replicas, minReadySeconds });
   }
@@ -100,23 +116,35 @@ export function ownersOf(view: ClusterView): Owner[] {
   return owners;
 }
 
-function termsOf(deployment: MachineDeployment, now: number): Omit<Owner, "sets" | "machines" | "staying"> {
-  const { spec, status } = deployment;
-  const { opensAt, problem } = maintenanceAt(spec.maintenanceWindows, now);
+function timesOf(owner: SetOwner, now: number): Pick<Owner, "closed" | "opensAt"> {
+  const { opensAt, problem } = maintenanceAt(owner.spec.maintenanceWindows, now);
   const window = opensAt && {
     reason: "OutsideMaintenanceWindow",
     message: `waiting for the next maintenance window, at ${iso(opensAt)}`,
   };
-  const unobserved = isUnobserved(deployment) ? UNOBSERVED : undefined;
+  const unobserved = isUnobserved(owner) ? UNOBSERVED : undefined;
+  const isHalted = isPaused(owner) || (!isPool(owner) && owner.spec.paused);
+  return { closed: isHalted ? PAUSED : (problem ?? (window || unobserved)), opensAt };
+}
+
+function termsOf(deployment: MachineDeployment, now: number): Omit<Owner, "sets" | "machines" | "staying"> {
+  const { spec, status } = deployment;
   return {
     deployment,
     ...limitsOf(deployment),
+    ...timesOf(deployment, now),
     replicas: (isHeldAtSize(deployment) ? status.scaledTo : undefined) ?? spec.replicas,
     minReadySeconds: spec.minReadySeconds,
     policy: spec,
-    closed: isPaused(deployment) || spec.paused ? PAUSED : (problem ?? (window || unobserved)),
-    opensAt,
   };
+}
+
+/** A pool's stand-in for `replicas`. A machine and its successor take one place, and a purchase none until it joins. */
+function placesAmong(machines: Machine[]): number {
+  const going = new Set<string | undefined>(machines.filter((each) => hasJoined(each) && isGoing(each)).map(nameOf));
+  const isPlace = (machine: Machine): boolean =>
+    hasJoined(machine) || (isStanding(machine) && predecessorOf(machine) !== undefined);
+  return machines.filter((machine) => isPlace(machine) && !going.has(predecessorOf(machine))).length;
 }
 
 /** Its old sets, while the deployment is moving their places to its newest. */

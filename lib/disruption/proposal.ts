@@ -4,14 +4,17 @@ import type { MachineSet, ReplaceReason } from "../api/machine-set.ts";
 import type { Explanation } from "../model/conditions.ts";
 import { disruptionOf } from "../model/machine/disruption.ts";
 import { isAdvised, isPressing } from "../model/machine/facts.ts";
+import type { Hold } from "./holds.ts";
 import type { Owner } from "./owners.ts";
 import type { ClusterView } from "./view.ts";
 /** What is done to the machine. */
 export type Action =
-  /** A deployment's newest set fills its place, and it is deleted. */
+  /** Its owner's newest set fills its place, and it is deleted. */
   | { is: "Roll"; set: MachineSet }
   /** Its own set launches a successor, and then it is deleted. */
   | { is: "Renew"; set: MachineSet; as: ReplaceReason }
+  /** It is deleted, and nothing takes its place. */
+  | { is: "Remove"; set: MachineSet }
   /** The control-plane set launches a successor, and then deletes it. */
   | { is: "ReplaceMember" }
   | { is: "Upgrade"; request: string }
@@ -32,6 +35,8 @@ export interface Proposal {
   blocker?: Explanation;
   /** Why it may begin, but not be cordoned yet. */
   unready?: Explanation;
+  /** Why it may be cordoned, but not leave yet, whatever its pods ask. */
+  hold?: Hold;
 }
 
 /** Gives an owner's proposals, those that should go first before the others. */

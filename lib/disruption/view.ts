@@ -3,6 +3,7 @@ import type { DisruptionPolicy } from "../api/disruption-policy.ts";
 import type { Machine } from "../api/machine.ts";
 import type { MachineClass } from "../api/machine-class.ts";
 import type { MachineDeployment } from "../api/machine-deployment.ts";
+import type { MachinePool } from "../api/machine-pool.ts";
 import type { MachineSet } from "../api/machine-set.ts";
 import type { Node, Pod } from "../kube/kinds.ts";
 import { classRefOf, type View, viewOf } from "../model/control-plane/view.ts";
@@ -11,6 +12,7 @@ import { nameOf } from "../model/objects.ts";
 export interface ClusterView {
   classes: MachineClass[];
   deployments: MachineDeployment[];
+  pools?: MachinePool[];
   sets: MachineSet[];
   controlPlane?: ControlPlaneMachineSet;
   machines: Machine[];

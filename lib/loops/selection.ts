@@ -11,6 +11,7 @@ import { launchLoop } from "./launch/index.ts";
 import type { Loop } from "./loop.ts";
 import { machineLoop } from "./machine/index.ts";
 import { podSurgeLoop } from "./pod-surge/index.ts";
+import { poolLoop } from "./pool/index.ts";
 import { routeLoop } from "./route/index.ts";
 import { serviceLoop } from "./service/index.ts";
 import { setLoop } from "./set/index.ts";
@@ -28,6 +29,7 @@ const LOOPS: Loop[] = [
   sweep,
   classLoop,
   deploymentLoop,
+  poolLoop,
   setLoop,
   disruptionLoop,
   launchLoop,

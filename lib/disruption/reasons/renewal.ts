@@ -6,6 +6,9 @@ import { ANNOTATION } from "../../api/names.ts";
 import { unknownProvider } from "../../model/fleet-status.ts";
 import { hasJoined, isAvailable, isBound, launchedAt } from "../../model/machine/facts.ts";
 import { isFlagged, isPaused, nameOf } from "../../model/objects.ts";
+import { isPooled } from "../../model/pool/members.ts";
+import { purchasableAt } from "../../model/pool/offers.ts";
+import { inheritedFrom } from "../../model/pool/purchases.ts";
 import { joinRetryAt } from "../../model/set/backoff.ts";
 import { isVoluntary, reasonOf } from "../../model/set/members.ts";
 import type { Owner } from "../owners.ts";
@@ -44,7 +47,7 @@ export function renew(owner: Owner, { providers, now }: ClusterView, renewal: Re
       const successor = successors.get(nameOf(machine));
       const due = successor?.as === as ? 0 : renewal.dueAt(machine);
       if (due === undefined || (successor && !isVoluntary(successor.as))) return [];
-      const dueAt = successor ? due : Math.max(due, retryAt);
+      const dueAt = successor ? due : Math.max(due, retryAt, due <= now ? capacityAt(machine, set, now) : 0);
       const serves = successor?.machine && isAvailable(successor.machine, owner.minReadySeconds, now);
       const unready = serves ? undefined : awaitingSuccessor(successor?.name);
       const blocker = closed ?? unserved ?? (isLeftToRollout(owner, set, successor?.machine) ? FOR_ROLLOUT : undefined);
@@ -53,6 +56,12 @@ export function renew(owner: Owner, { providers, now }: ClusterView, renewal: Re
     });
   });
   return proposals.sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0) || launchedAt(a.machine) - launchedAt(b.machine));
+}
+
+/** A pool's set gives up a successor that finds no capacity, so the next waits until there may be some. */
+function capacityAt(machine: Machine, set: MachineSet, now: number): number {
+  const purchase = isPooled(set) && set.status.launch?.emptyPools ? inheritedFrom(machine) : undefined;
+  return purchase ? purchasableAt(purchase, set, now) : 0;
 }
 
 const FOR_ROLLOUT = awaitingMachines("waiting for the rollout to take it");

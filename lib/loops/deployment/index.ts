@@ -1,4 +1,5 @@
 import { KINDS, readingCRDs } from "../../actions/crds.ts";
+import { inlinePatchFor, isStray } from "../../actions/set-owners.ts";
 import { soon, toDeployment, toOwnerOf } from "../../actions/wakes.ts";
 import { Machines } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
@@ -18,7 +19,7 @@ import { interest } from "../../runtime/loop.ts";
 import type { Loop, Snapshot } from "../loop.ts";
 import { capacityPatchFor } from "./capacity.ts";
 import { pausedStatusOf, statusOf } from "./status.ts";
-import { deploymentStep, inlinePatchFor, isStray } from "./step.ts";
+import { deploymentStep } from "./step.ts";
 
 export const deploymentLoop: Loop = {
   name: "deployment",

@@ -14,7 +14,7 @@ import {
 } from "../../model/conditions.ts";
 import { pinFindings } from "../../model/deployment/pin-status.ts";
 import type { DeploymentPlan, DeploymentView } from "../../model/deployment/plan.ts";
-import { imageOf, OVERDUE, oldestFirst, ROLLED_OUT } from "../../model/deployment/revisions.ts";
+import { imageFinding, OVERDUE, oldestFirst, ROLLED_OUT } from "../../model/deployment/revisions.ts";
 import { currentRevision } from "../../model/deployment/sets.ts";
 import { footprintOf } from "../../model/deployment/tally.ts";
 import { availabilityOf, countsOf, withBlocker, withCauses } from "../../model/fleet-status.ts";
@@ -87,7 +87,7 @@ export function statusOf(view: DeploymentView, plan: DeploymentPlan): { status: 
     stalledBy(stalled),
     plan.held && finding("RolloutHeld", true, plan.held.reason, plan.held.message),
     blocked && finding("RepairsBlocked", true, blocked.reason, blocked.message),
-    imageFinding(view, plan),
+    imageFindingOf(view, plan),
     // Why the whole rollout is held matters more than why an edit is.
     ...pinFindings(view, plan).filter(({ type }) => !plan.held || type !== "RolloutHeld"),
     overlapFinding(deployment, view.allSets),
@@ -201,12 +201,7 @@ function progressOf(
   };
 }
 
-function imageFinding(view: DeploymentView, { current, tallies, pin }: DeploymentPlan): Finding | undefined {
+function imageFindingOf(view: DeploymentView, { current, tallies, pin }: DeploymentPlan): Finding | undefined {
   const set = current?.set ?? tallies.findLast((tally) => tally.set)?.set;
-  const [pinned, newest] = [set && imageOf(set), view.class.snapshot?.resolved.image?.id];
-  if (!set || !pinned || !newest) return undefined;
-  const isSameTemplate = current?.set !== undefined && pin.set !== set;
-  if (pinned === newest || !isSameTemplate) return finding("ImageOutdated", false, "ImageCurrent");
-  const message = `the machines run ${pinned}, and the class now resolves to ${newest}; a restart rolls them`;
-  return finding("ImageOutdated", true, "NewerImage", message);
+  return imageFinding(set, view.class.snapshot?.resolved.image?.id, current?.set !== undefined && pin.set !== set);
 }

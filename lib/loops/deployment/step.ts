@@ -1,35 +1,23 @@
 import { findOutdatedCRDs, hasOlderCRD } from "../../actions/crds.ts";
-import { adopt, hold, release } from "../../actions/ownership.ts";
+import { hold } from "../../actions/ownership.ts";
 import { recheck } from "../../actions/recheck.ts";
+import { adoptStrays, dissolve, readClass } from "../../actions/set-owners.ts";
 import { announce, writeStatus } from "../../actions/status.ts";
-import { soon, toClass, toDisruption, toLaunchOfSet, toSet } from "../../actions/wakes.ts";
+import { soon, toDisruption, toLaunchOfSet, toSet } from "../../actions/wakes.ts";
 import { Machines } from "../../api/machine.ts";
-import { type MachineClass, MachineClasses } from "../../api/machine-class.ts";
 import { type MachineDeployment, MachineDeployments } from "../../api/machine-deployment.ts";
-import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
-import { ANNOTATION, LABEL } from "../../api/names.ts";
-import { type JsonObject, mergePatchBetween } from "../../kube/merge-patch.ts";
+import { MachineSets } from "../../api/machine-set.ts";
+import { LABEL } from "../../api/names.ts";
 import { isAutoscaled, looksReset } from "../../model/autoscaler.ts";
 import { stateOf } from "../../model/class/snapshot.ts";
-import { conditionOf, finding, holding, observed, stalledBy } from "../../model/conditions.ts";
+import { conditionOf, holding } from "../../model/conditions.ts";
 import { type DeploymentPlan, type DeploymentView, planDeployment } from "../../model/deployment/plan.ts";
 import { ROLLED_OUT } from "../../model/deployment/revisions.ts";
 import { classRefOf, currentRevision, newSetFor, setPatchesFor } from "../../model/deployment/sets.ts";
 import { wantedIn } from "../../model/deployment/tally.ts";
 import { disruptionOf } from "../../model/machine/disruption.ts";
 import { isFallback } from "../../model/machine/facts.ts";
-import {
-  annotationOf,
-  controllerOf,
-  isDeleting,
-  isHeld,
-  isOrphaning,
-  isOwnedBy,
-  isPaused,
-  isReleased,
-  nameOf,
-  referenceTo,
-} from "../../model/objects.ts";
+import { isDeleting, isHeld, isPaused, isReleased, nameOf } from "../../model/objects.ts";
 import { sum } from "../../primitives/lists.ts";
 import { DONE, type Outcome, type Step } from "../../runtime/step.ts";
 import { capacityPatchFor } from "./capacity.ts";
@@ -43,9 +31,17 @@ export async function deploymentStep(step: Step, name: string): Promise<Outcome>
 
   // Owners are read before what they own, so whatever a status says has been done is seen.
   const labels = { [LABEL.deployment]: name };
-  const sets = await adoptStrays(step, deployment, await step.control.list(MachineSets, { labels }));
-  if (isDeleting(deployment)) return dissolve(step, deployment, sets);
-  const [machines, found] = await Promise.all([step.control.list(Machines, { labels }), readClass(step, deployment)]);
+  const sets = await adoptStrays(
+    step,
+    MachineDeployments,
+    deployment,
+    await step.control.list(MachineSets, { labels }),
+  );
+  if (isDeleting(deployment)) return dissolve(step, MachineDeployments, deployment, sets);
+  const [machines, found] = await Promise.all([
+    step.control.list(Machines, { labels }),
+    readClass(step, MachineDeployments, deployment),
+  ]);
 
   const providers = step.cluster.providers.map((provider) => provider.name);
   const seen = {
@@ -121,61 +117,6 @@ async function act(step: Step, view: DeploymentView, plan: DeploymentPlan): Prom
   if (view.deployment.status.observedGeneration !== view.deployment.metadata.generation) {
     step.wake(...view.sets.filter(({ spec }) => spec.replicas > 0).map((set) => toSet(nameOf(set))));
   }
-}
-
-/** A set that was restored, or left by `--cascade=orphan`, still carries the name of its deployment. */
-export const isStray = (set: MachineSet): boolean =>
-  !controllerOf(set) && !isDeleting(set) && annotationOf(set, ANNOTATION.templateHash) !== undefined;
-
-function adoptStrays(step: Step, deployment: MachineDeployment, sets: MachineSet[]): Promise<MachineSet[]> {
-  const owner = referenceTo(MachineDeployments, deployment);
-  return Promise.all(
-    sets.map((set) => (isStray(set) && !isDeleting(deployment) ? adopt(step.control, MachineSets, set, owner) : set)),
-  );
-}
-
-/** The patch that makes a deployment's own class say what its template does. */
-export function inlinePatchFor({ spec }: MachineDeployment, found: MachineClass): JsonObject | undefined {
-  const inline = spec.template.spec.class;
-  return inline && mergePatchBetween({ spec: found.spec }, { spec: inline });
-}
-
-async function readClass(step: Step, deployment: MachineDeployment): Promise<MachineClass | undefined> {
-  const { name, provider } = classRefOf(deployment);
-  const found = await step.control.get(MachineClasses, name);
-  const inline = deployment.spec.template.spec.class;
-  const patch = found && inlinePatchFor(deployment, found);
-  if (!inline || (found && !patch)) return found;
-
-  step.wake(toClass(name, provider));
-  if (found && patch) return step.control.patch(MachineClasses, found, patch);
-  const metadata = {
-    name,
-    ownerReferences: [{ ...referenceTo(MachineDeployments, deployment), blockOwnerDeletion: false }],
-  };
-  return step.control.create(MachineClasses, { metadata, spec: inline });
-}
-
-/** A deleted deployment deletes its sets, and stays until they are gone, for they read its deletionPolicy. */
-async function dissolve(step: Step, deployment: MachineDeployment, labelled: MachineSet[]): Promise<Outcome> {
-  if (isOrphaning(deployment)) return { every: 5000 };
-  const sets = labelled.filter((set) => isOwnedBy(set, deployment));
-  if (sets.length === 0) {
-    await release(step.control, MachineDeployments, deployment);
-    const { name, provider } = classRefOf(deployment);
-    step.wake(toClass(name, provider));
-    return DONE;
-  }
-  for (const set of sets.filter((each) => !isDeleting(each))) {
-    await step.control.delete(MachineSets, await hold(step.control, MachineSets, set));
-    step.wake(toSet(nameOf(set)));
-  }
-  const findings = [finding("Ready", false, "Deleting", "waiting for its sets to go"), stalledBy(undefined)];
-  await writeStatus(step, MachineDeployments, deployment, {
-    ...deployment.status,
-    ...observed(deployment, findings, step.now()),
-  });
-  return DONE;
 }
 
 function announceChanges(step: Step, before: MachineDeployment, after: MachineDeployment): void {

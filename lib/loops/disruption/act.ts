@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import { soon, toDeployment, toMachine, toOwnerOf, toUpgrade } from "../../actions/wakes.ts";
+import { soon, toDeployment, toMachine, toOwnerOf, toPool, toUpgrade } from "../../actions/wakes.ts";
 import type { Disruption } from "../../api/disruption.ts";
 import type { Machine } from "../../api/machine.ts";
 import { Machines } from "../../api/machine.ts";
@@ -16,6 +16,8 @@ import { disruptionOf } from "../../model/machine/disruption.ts";
 import { hasJoined } from "../../model/machine/facts.ts";
 import { nodesByInstance } from "../../model/nodes.ts";
 import { labelOf, nameOf } from "../../model/objects.ts";
+import { poolNameOf } from "../../model/pool/members.ts";
+import { purchaseOf } from "../../model/pool/purchases.ts";
 import type { Wake } from "../../runtime/keys.ts";
 import type { Step } from "../../runtime/step.ts";
 import { ordersIn, tellSet } from "./orders.ts";
@@ -96,6 +98,8 @@ function ownersToTell(machine: Machine, before: Disruption | undefined, after: D
   const isNewBlocker = before?.blocker?.reason !== after?.blocker?.reason;
   if (before?.stage === after?.stage && !isNewBlocker) return [];
   const deployment = labelOf(machine, LABEL.deployment);
+  const pool = purchaseOf(machine) && poolNameOf(machine);
+  if (pool) return [toPool(pool)];
   if (!deployment) return toOwnerOf(machine);
   if ((after ?? before)?.reason === "Upgrade") return [soon({ loop: "upgrade-rollout", name: deployment })];
   // Its set tells the deployment of a deletion.

@@ -1,4 +1,5 @@
 import { readingPolicy } from "../../actions/disruption-policy.ts";
+import { listingPools } from "../../actions/pools.ts";
 import { soon, toDisruption } from "../../actions/wakes.ts";
 import { ControlPlaneMachineSets } from "../../api/control-plane-machine-set.ts";
 import { DisruptionPolicies } from "../../api/disruption-policy.ts";
@@ -24,6 +25,7 @@ export const disruptionLoop: Loop = {
   due,
   permissions: [
     readingPolicy,
+    listingPools,
     { scope: "namespace", kind: DisruptionPolicies, subresource: "status", verbs: ["patch"] },
     { scope: "namespace", kind: Leases, verbs: ["get", "create", "patch"] },
     { scope: "namespace", kind: MachineClasses, verbs: ["list"] },

@@ -4,6 +4,8 @@ import { MachineSets } from "../../api/machine-set.ts";
 import type { Decision } from "../../disruption/decision.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { nameOf } from "../../model/objects.ts";
+import { isPooled } from "../../model/pool/members.ts";
+import { inheritedFrom } from "../../model/pool/purchases.ts";
 import { newMachineName } from "../../model/set/members.ts";
 import { some } from "../../primitives/lists.ts";
 import { randomHex } from "../../runtime/effects.ts";
@@ -19,11 +21,15 @@ export function ordersIn(decisions: Decision[]): Order[] {
   const orders = new Map<MachineSet, Order>();
   for (const { proposal, record, isGrant } of decisions) {
     const { action, machine, successor } = proposal;
-    if (action.is !== "Roll" && action.is !== "Renew") continue;
+    if (action.is !== "Roll" && action.is !== "Renew" && action.is !== "Remove") continue;
     const order = orders.get(action.set) ?? { set: action.set, successors: [], deleting: [] };
     if (isGrant && record.stage === "Draining") order.deleting.push(machine.metadata.uid);
     else if (action.is === "Renew" && !successor && record.stage !== "Pending")
-      order.successors.push({ replaces: nameOf(machine), reason: action.as });
+      order.successors.push({
+        replaces: nameOf(machine),
+        reason: action.as,
+        purchase: isPooled(action.set) ? inheritedFrom(machine) : undefined,
+      });
     else continue;
     orders.set(action.set, order);
   }

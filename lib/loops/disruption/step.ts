@@ -2,6 +2,7 @@ import pMap from "p-map";
 import { readControlPlane } from "../../actions/control-plane.ts";
 import { readPolicy } from "../../actions/disruption-policy.ts";
 import { readHeartbeat } from "../../actions/heartbeat.ts";
+import { listPools } from "../../actions/pools.ts";
 import { writeStatus } from "../../actions/status.ts";
 import { soon, toDisruption } from "../../actions/wakes.ts";
 import type { DisruptionPolicy } from "../../api/disruption-policy.ts";
@@ -20,6 +21,7 @@ import { PARALLEL } from "../../kube/client.ts";
 import type { Pod } from "../../kube/kinds.ts";
 import { Nodes, Pods } from "../../kube/kinds.ts";
 import { finding, observed, stalledBy } from "../../model/conditions.ts";
+import { disruptionOf } from "../../model/machine/disruption.ts";
 import { reassess } from "../../model/machine/reassess.ts";
 import { nameOf, nextOf, timeOf } from "../../model/objects.ts";
 import type { Outcome, Step } from "../../runtime/step.ts";
@@ -35,12 +37,13 @@ const HOLD_POLL_MS = 10_000;
 export async function disruptionStep(step: Step): Promise<Outcome> {
   const { control } = step;
   // Owners are read before what they own, so whatever a status says has been done is seen.
-  const [ledger, read, heartbeat, classes, deployments, controlPlane] = await Promise.all([
+  const [ledger, read, heartbeat, classes, deployments, pools, controlPlane] = await Promise.all([
     readLedger(step),
     readPolicy(step),
     readHeartbeat(step),
     control.list(MachineClasses),
     control.list(MachineDeployments),
+    listPools(step),
     readControlPlane(step),
   ]);
   const sets = await control.list(MachineSets);
@@ -51,7 +54,7 @@ export async function disruptionStep(step: Step): Promise<Outcome> {
   const hasPolicy = read === "Forbidden" ? ledger.hasPolicy : policy !== undefined;
   const outstanding = outstandingIn(ledger, stored, step.now());
   const plan = await withPods(step, {
-    ...{ classes, deployments, sets, controlPlane, nodes, policy },
+    ...{ classes, deployments, pools, sets, controlPlane, nodes, policy },
     machines: reassess(stored, nodes, { ...heartbeat, now: step.now() }),
     providers: step.cluster.providers.map(({ name }) => name),
     isPolicyHidden: hasPolicy && !policy,
@@ -73,12 +76,13 @@ export async function disruptionStep(step: Step): Promise<Outcome> {
   return { at, every: [...plan.decisions.values()].some(isYoung) ? HOLD_POLL_MS : undefined };
 }
 
-/** The watch cache will do: the drain looks for holds again. */
+/** The watch cache will do, since the drain looks for holds again; but not to tell that a cordoned Node is still empty. */
 async function withPods(step: Step, view: Omit<ClusterView, "pods" | "now">): Promise<DisruptionPlan> {
   const pods = new Map<string, Pod[]>();
   async function read(machine: Machine): Promise<void> {
     const node = machine.status.nodeRef?.name;
-    const found = node ? await step.workload.list(Pods, { fields: { "spec.nodeName": node }, cached: true }) : [];
+    const cached = disruptionOf(machine)?.reason !== "Consolidation";
+    const found = node ? await step.workload.list(Pods, { fields: { "spec.nodeName": node }, cached }) : [];
     pods.set(nameOf(machine), found);
   }
   for (let round = 1; ; round++) {

@@ -15,6 +15,8 @@ import { isNodeReady } from "../../model/nodes.ts";
 import { assignmentOf } from "../../model/upgrade/facts.ts";
 import { iso } from "../../primitives/clock.ts";
 import type { Step } from "../../runtime/step.ts";
+import type { OfferingReader } from "./purchases.ts";
+import { offeringReader } from "./purchases.ts";
 
 /**
  * A new machine's first step only writes its status. Those of a larger launch come later and spread out, so that they
@@ -39,10 +41,11 @@ export function pair({ status }: MachineLaunch, instances: Instance[]): Binding[
 export async function bindAll(step: Step, launch: MachineLaunch, known: Machine[]): Promise<string[]> {
   const byUid = new Map(known.map((machine) => [machine.metadata.uid, machine]));
   const { bindings = [] } = launch.status;
+  const readOffering = offeringReader(step);
   const spare = await pMap(
     bindings,
     async (binding, index) => {
-      const outcome = await bind(step, launch, binding, byUid.get(binding.machine.uid));
+      const outcome = await bind(step, launch, binding, readOffering, byUid.get(binding.machine.uid));
       const at = bindings.length > SMALL_LAUNCH ? step.now() + (bindings.length + index) * STAGGER_MS : undefined;
       if (typeof outcome === "object") step.wake({ ...toMachine(outcome), at });
       return outcome === "Spare" ? [binding.providerID] : [];
@@ -57,6 +60,7 @@ async function bind(
   step: Step,
   launch: MachineLaunch,
   binding: Binding,
+  readOffering: OfferingReader,
   known?: Machine,
 ): Promise<Machine | "Bound" | "Spare"> {
   const { providerID, lastKnownState, capacityType } = binding;
@@ -72,7 +76,9 @@ async function bind(
     [LABEL.capacityType]: capacityType,
     [LABEL.fallback]: preferred && capacityType && capacityType !== preferred ? "true" : undefined,
   };
+  const offering = await readOffering(machine, binding);
   const annotations = {
+    [ANNOTATION.offering]: offering && JSON.stringify(offering),
     [ANNOTATION.launchedAt]: iso(step.now()),
     [ANNOTATION.boundTo]: machine.metadata.uid,
     [ANNOTATION.upgradeAssigned]: assignmentOf(launch),
@@ -82,7 +88,7 @@ async function bind(
     const metadata = { labels, annotations, managedFields: isDroversAlone(machine) ? [{}] : undefined };
     return await step.control.patch(Machines, machine, { metadata, spec: { providerID } });
   } catch (error) {
-    if (hasStatus(error, 404, 409)) return bind(step, launch, binding);
+    if (hasStatus(error, 404, 409)) return bind(step, launch, binding, readOffering);
     throw error;
   }
 }

@@ -1,3 +1,4 @@
+import { readingOfferings } from "../../actions/offerings.ts";
 import { toLaunchOf, toLaunchOfSet } from "../../actions/wakes.ts";
 import { Machines } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
@@ -29,6 +30,7 @@ export const launchLoop: Loop = {
     { scope: "namespace", kind: MachineSets, subresource: "status", verbs: ["patch"] },
     { scope: "namespace", kind: MachineDeployments, verbs: ["get"] },
     { scope: "namespace", kind: MachineClasses, verbs: ["get"] },
+    readingOfferings,
     { scope: "namespace", kind: Secrets, verbs: ["get", "create", "delete"] },
     { scope: "kube-system", kind: Secrets, verbs: ["create"] },
     { scope: "kube-public", kind: ConfigMaps, verbs: ["get"], names: ["cluster-info"] },

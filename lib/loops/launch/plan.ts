@@ -5,7 +5,15 @@ import type { MachineLaunch } from "../../api/machine-launch.ts";
 import type { MachineSet } from "../../api/machine-set.ts";
 import { timesAtQuota } from "../../model/launch/explain.ts";
 import { heldBy, heldUids } from "../../model/launch/holds.ts";
-import { anyZone, emptiestZone, isRecent, type Need, type Offer, offersFor } from "../../model/launch/placement.ts";
+import {
+  anyZone,
+  emptiestZone,
+  isRecent,
+  type Need,
+  type Offer,
+  offersFor,
+  STILL_EMPTY_MS,
+} from "../../model/launch/placement.ts";
 import { preferredZoneOf } from "../../model/launch/preferred-zone.ts";
 import { isBound, zoneOf } from "../../model/machine/facts.ts";
 import { createdAt, isDeleting, isHeld, isPaused, nextOf, timeOf } from "../../model/objects.ts";
@@ -13,11 +21,9 @@ import { membershipOf, reasonOf } from "../../model/set/members.ts";
 import { atSize } from "../../model/set/scale-down.ts";
 import { groupBy, some } from "../../primitives/lists.ts";
 
-/** A pool that was empty this shortly before a Machine was made is not asked again on its behalf. */
-const STILL_EMPTY_MS = 20_000;
 /** What one step takes on, so that it can bind all of it well within its deadline. */
-const MACHINES_PER_STEP = 1000;
-const LAUNCHES_PER_STEP = 12;
+export const MACHINES_PER_STEP = 1000;
+export const LAUNCHES_PER_STEP = 12;
 
 export interface Waiting {
   machine: Machine;
@@ -77,20 +83,21 @@ export interface LaunchView {
 }
 
 export interface LaunchPlan {
-  groups: { offer: Offer; machines: Machine[] }[];
+  groups: { offer: Offer & Pick<ResolvedClass, "capacityTypes">; machines: Machine[] }[];
   /** Those for which every pool has been tried. */
   unplaced: Waiting[];
   /** Those whose preferred zone is empty, and when to try them again. */
   awaitingZone: Machine[];
   zoneRetryAt?: number;
   hasMore: boolean;
+  /** A pool's set has a purchase to give up. */
+  hasGivenUp?: boolean;
 }
 
 export function planLaunches(view: LaunchView, now: number): LaunchPlan {
   const { waiting, status, balanced, resolved } = view;
   const recent = (status.emptyPools ?? []).filter((pool) => isRecent(pool, now));
   const empty = recent.filter(({ fullSubnets }) => !fullSubnets);
-  const fullSubnets = some([...new Set(recent.flatMap((pool) => pool.fullSubnets ?? []))]);
   const remembered = [...empty, ...view.reclaimed.filter((pool) => isRecent(pool, now))];
   const offersByNeed = new Map<string, Offer[]>();
   /** The offers to a Machine that has been asking for them since then. */
@@ -125,12 +132,7 @@ export function planLaunches(view: LaunchView, now: number): LaunchPlan {
   });
   const forZone = placed.filter(({ offer, waitsForZone }) => !offer && waitsForZone);
 
-  const groups = [...groupBy(placed, ({ offer }) => offer && JSON.stringify(offer)).values()].flatMap((group) =>
-    Array.from({ length: Math.ceil(group.length / view.batchSize) }, (_, i) => ({
-      offer: { ...group[0]?.offer, fullSubnets },
-      machines: group.slice(i * view.batchSize, (i + 1) * view.batchSize).map(({ machine }) => machine),
-    })),
-  );
+  const groups = batchesOf(placed, status, view.batchSize, now);
   // A quota holds in every zone, so one launch finds out whether it still does.
   const most = timesAtQuota(status) > 0 ? 1 : LAUNCHES_PER_STEP;
   return {
@@ -143,4 +145,20 @@ export function planLaunches(view: LaunchView, now: number): LaunchPlan {
     ),
     hasMore: groups.length > most || (groups.length > 0 && waiting.length > MACHINES_PER_STEP),
   };
+}
+
+/** The Machines with one offer, in launches of at most `batchSize`. */
+export function batchesOf(
+  placed: { machine: Machine; offer?: Offer }[],
+  { emptyPools = [] }: LaunchStatus,
+  batchSize: number,
+  now: number,
+): LaunchPlan["groups"] {
+  const fullSubnets = some([...new Set(emptyPools.flatMap((pool) => (isRecent(pool, now) && pool.fullSubnets) || []))]);
+  return [...groupBy(placed, ({ offer }) => offer && JSON.stringify(offer)).values()].flatMap((group) =>
+    Array.from({ length: Math.ceil(group.length / batchSize) }, (_, i) => ({
+      offer: { ...group[0]?.offer, fullSubnets },
+      machines: group.slice(i * batchSize, (i + 1) * batchSize).map(({ machine }) => machine),
+    })),
+  );
 }

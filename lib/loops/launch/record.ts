@@ -35,7 +35,22 @@ function backoffMs(error: LaunchError, failures: number): number {
   return Math.min(first * 2 ** (failures - 1), most);
 }
 
-const lacksCapacity = ({ error }: Result): boolean => error !== undefined && REACTIONS[error.code] === "NoCapacity";
+export const lacksCapacity = ({ error }: Result): boolean =>
+  error !== undefined && REACTIONS[error.code] === "NoCapacity";
+
+/** It met a quota, and has no other kind of capacity left. */
+export const waitsOutQuota = ({ shortage, isLastResort }: Result): boolean =>
+  Boolean(shortage?.isQuota && isLastResort);
+
+/**
+ * A pool has hundreds of types that the same quota would refuse one after another. So its Machines wait, or if there is a
+ * fallback, the whole kind of capacity counts as empty.
+ */
+function emptiedInPoolBy(result: Result, at: string): EmptyPool[] {
+  const pools = emptiedBy(result, at);
+  if (waitsOutQuota(result)) return pools.map((pool) => ({ ...pool, isQuota: true }));
+  return result.shortage?.isQuota ? [...pools, { capacityType: result.offer.capacityType, at }] : pools;
+}
 
 /** A quota empties the pools of every zone. A full subnet empties none while its zone has another. */
 function emptiedBy({ offer, shortage, zonesOfClass }: Result, at: string): EmptyPool[] {
@@ -46,8 +61,15 @@ function emptiedBy({ offer, shortage, zonesOfClass }: Result, at: string): Empty
   });
 }
 
-function emptyPoolsAfter(before: LaunchStatus, results: Result[], now: number): EmptyPool[] | undefined {
-  const emptied = results.filter(lacksCapacity).flatMap((result) => emptiedBy(result, iso(now)));
+function emptyPoolsAfter(
+  before: LaunchStatus,
+  results: Result[],
+  isBought: boolean,
+  now: number,
+): EmptyPool[] | undefined {
+  const emptied = results
+    .filter(lacksCapacity)
+    .flatMap((result) => (isBought ? emptiedInPoolBy : emptiedBy)(result, iso(now)));
   const kept = (before.emptyPools ?? []).filter(
     (pool) => isRecent(pool, now) && !emptied.some((each) => isSamePool(each, pool)),
   );
@@ -58,11 +80,16 @@ function emptyPoolsAfter(before: LaunchStatus, results: Result[], now: number): 
 /** The owner's record of its launches, after one step's results. */
 export function recordResults(
   before: LaunchStatus,
-  { results, plan, specHash }: { results: Result[]; plan?: LaunchPlan; specHash?: string },
+  {
+    results,
+    plan,
+    specHash,
+    isBought = false,
+  }: { results: Result[]; plan?: LaunchPlan; specHash?: string; isBought?: boolean },
   now: number,
 ): LaunchStatus {
   const { unplaced = [], awaitingZone = [] } = plan ?? {};
-  const status: LaunchStatus = { ...before, emptyPools: emptyPoolsAfter(before, results, now) };
+  const status: LaunchStatus = { ...before, emptyPools: emptyPoolsAfter(before, results, isBought, now) };
   if (unplaced.some(({ preferredOnly }) => preferredOnly)) status.noSpotAt = iso(now);
 
   const failed = results.find((result) => result.error && !lacksCapacity(result));
@@ -85,7 +112,7 @@ export function recordResults(
     const wait = failures ? backoffMs(error, failures) : CAPACITY_RETRY_MS;
     return { ...status, error, failures, specHash, exhaustedAt: iso(now), retryAt: iso(now + wait) };
   };
-  const quota = results.find(({ shortage, isLastResort }) => shortage?.isQuota && isLastResort)?.error;
+  const quota = results.find(waitsOutQuota)?.error;
   if (quota) return exhausted(quota, (hasLaunched ? 0 : timesAtQuota(before)) + 1);
 
   const shortage = results.find(lacksCapacity)?.error;

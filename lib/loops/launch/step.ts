@@ -15,10 +15,11 @@ import { mergePatchBetween } from "../../kube/merge-patch.ts";
 import { problemIn } from "../../model/class/problem.ts";
 import { type ClassState, stateOf } from "../../model/class/snapshot.ts";
 import { conditionOf } from "../../model/conditions.ts";
-import { explainLaunch } from "../../model/launch/explain.ts";
+import { explainLaunch, timesAtQuota } from "../../model/launch/explain.ts";
 import { poolsAtRisk } from "../../model/launch/preferred-zone.ts";
 import { isBound, isWarned, setNameOf } from "../../model/machine/facts.ts";
 import { hashOf, isDeleting, isOwnedBy, nameOf, nextOf, timeOf } from "../../model/objects.ts";
+import { isPooled, sized } from "../../model/pool/members.ts";
 import { joinRequestOf } from "../../model/upgrade/joining.ts";
 import { some } from "../../primitives/lists.ts";
 import { randomHex } from "../../runtime/effects.ts";
@@ -33,7 +34,8 @@ import {
   type Waiting,
   waitingOf,
 } from "./plan.ts";
-import { type Result, recordResults, withoutError } from "./record.ts";
+import { planPurchases } from "./purchases.ts";
+import { lacksCapacity, type Result, recordResults, waitsOutQuota, withoutError } from "./record.ts";
 import { survey } from "./seal.ts";
 
 /** A set, or a Machine that is in none. */
@@ -77,7 +79,9 @@ export async function launchStep(step: Step, name: string): Promise<Outcome> {
   if (failure) throw failure.reason;
 
   // A shortfall that set no wait is a pool that was empty, and the next is tried at once.
-  if (retryAt === undefined && (started.plan?.hasMore || results.some(({ error }) => error))) {
+  const movesOn =
+    owner?.set && isPooled(owner.set) && results.some((each) => lacksCapacity(each) && !waitsOutQuota(each));
+  if (movesOn || (retryAt === undefined && (started.plan?.hasMore || results.some(({ error }) => error)))) {
     step.wake({ loop: "launch", name, provider });
   }
   const moments = [retryAt, started.plan?.zoneRetryAt, ...progress.map(({ at }) => at)].filter(
@@ -101,7 +105,13 @@ async function readMembers({ control }: Step, name: string): Promise<Owner | und
   ]);
   if (!set) return undefined;
   const machines = labelled.filter((each) => isOwnedBy(each, set));
-  return { set, deployment, machines, template: set.spec.template.spec, status: set.status.launch ?? {} };
+  return {
+    set: sized(set, machines),
+    deployment,
+    machines,
+    template: set.spec.template.spec,
+    status: set.status.launch ?? {},
+  };
 }
 
 /** Drafts the launches that the waiting Machines need, unless an earlier failure says to wait. */
@@ -114,46 +124,54 @@ async function start(
 ): Promise<Started> {
   const { set, deployment, template, status } = owner;
   const { snapshot, problem } = await classOf(step, owner);
-  const specHash = hashOf([snapshot, problem, template.failureDomain, template.nodeTemplate]);
-  if (status.specHash === specHash && isBackingOff(status, waiting, step.now())) return { progress: [] };
+  const pooled = set && isPooled(set) ? set : undefined;
+  // A pool's machines are not alike, so what refused one must not keep the next one waiting.
+  const purchases = pooled ? [waiting.map(({ machine }) => machine.metadata.uid).sort()] : [];
+  const specHash = hashOf([snapshot, problem, template.failureDomain, template.nodeTemplate, ...purchases]);
+  const isEachOnItsOwn = pooled && timesAtQuota(status) > 0;
+  if (!isEachOnItsOwn && status.specHash === specHash && isBackingOff(status, waiting, step.now()))
+    return { progress: [] };
 
   const message = problem?.message ?? (snapshot && zoneProblem(snapshot, waiting));
   if (message)
     return { progress: [], specHash, refusal: { offer: {}, error: { code: "FailedPrecondition", message } } };
   if (!snapshot) return { progress: [] };
 
-  const plan = planLaunches(
-    {
-      waiting,
-      status,
-      resolved: snapshot.resolved,
-      reclaimed: [
-        ...(set?.status.reclaimedPools ?? []),
-        ...poolsAtRisk(
-          owner.machines,
-          waiting.map(({ machine }) => machine),
-          step.now(),
-        ),
-      ],
-      population: populationOf(owner.machines, set, open),
-      balanced: set !== undefined && deployment?.spec.zoneSpread !== "Any",
-      batchSize: cloudOf(step).driver.createMachines ? MAX_LAUNCH_SIZE : 1,
-    },
+  const atRisk = poolsAtRisk(
+    owner.machines,
+    waiting.map(({ machine }) => machine),
     step.now(),
   );
+  const batchSize = cloudOf(step).driver.createMachines ? MAX_LAUNCH_SIZE : 1;
+  const plan = pooled
+    ? planPurchases(pooled, waiting, atRisk, batchSize, step.now())
+    : planLaunches(
+        {
+          waiting,
+          status,
+          resolved: snapshot.resolved,
+          reclaimed: [...(set?.status.reclaimedPools ?? []), ...atRisk],
+          population: populationOf(owner.machines, set, open),
+          balanced: set !== undefined && deployment?.spec.zoneSpread !== "Any",
+          batchSize,
+        },
+        step.now(),
+      );
   const upgrade = joinRequestOf(deployment, set);
   const annotations = upgrade === undefined ? undefined : { [ANNOTATION.upgradeAssigned]: upgrade };
   const { taints = [], startupTaints = [] } = template.nodeTemplate ?? {};
   const untilUpgraded: Taint[] = upgrade ? [{ key: TAINT.upgrading, effect: "NoSchedule" }] : [];
-  const nodeTaints = some(mergeTaints([], [...taints, ...startupTaints, ...untilUpgraded]));
-  const drafts = plan.groups.map(({ offer, machines }) =>
+  const untilLabeled: Taint[] = pooled ? [{ key: TAINT.unlabeled, effect: "NoSchedule" }] : [];
+  const nodeTaints = some(mergeTaints([], [...taints, ...startupTaints, ...untilUpgraded, ...untilLabeled]));
+  const drafts = plan.groups.map(({ offer: { capacityTypes, ...offer }, machines }) =>
     step.control.create(MachineLaunches, {
       metadata: { name: `launch-${randomHex(step.host, 8)}`, annotations, finalizers: [FINALIZER] },
       spec: {
         ...offer,
         provider: snapshot.provider,
         owner: name,
-        class: snapshot,
+        // What is a fallback, and what the last resort, is for each purchase to say.
+        class: capacityTypes ? { ...snapshot, resolved: { ...snapshot.resolved, capacityTypes } } : snapshot,
         machines: machines.map(({ metadata }) => ({ name: metadata.name, uid: metadata.uid })),
         nodeLabels: template.nodeTemplate?.labels,
         nodeTaints,
@@ -197,7 +215,9 @@ async function report(step: Step, owner: Owner, started: Started, results: Resul
   const { set, machines, status: before } = owner;
   const now = step.now();
   const unlaunched = machines.filter(canLaunch);
-  const recorded = recordResults(before, { results, plan: started.plan, specHash: started.specHash }, now);
+  const { plan, specHash } = started;
+  const isBought = set !== undefined && isPooled(set);
+  const recorded = recordResults(before, { results, plan, specHash, isBought }, now);
   const status = unlaunched.length > 0 ? recorded : withoutError(recorded);
 
   const changes = mergePatchBetween(before, status);
@@ -214,7 +234,11 @@ async function report(step: Step, owner: Owner, started: Started, results: Resul
   const showing = saysMore && status.retryAt ? unlaunched : (started.plan?.awaitingZone.filter(isUntold) ?? []);
   const freed = results.length > 0 ? machines.filter((machine) => isDeleting(machine) && !isBound(machine)) : [];
   step.wake(...[...showing, ...freed].map(toMachine));
-  if (set && results.length > 0 && machines.some((machine) => isWarned(machine) && !isDeleting(machine))) {
+  const mayGiveUp = isBought && (plan?.hasGivenUp || results.some(lacksCapacity));
+  if (
+    set &&
+    (mayGiveUp || (results.length > 0 && machines.some((machine) => isWarned(machine) && !isDeleting(machine))))
+  ) {
     step.wake(toSet(set.metadata.name));
   } else if (set && (saysMore || status.noSpotAt !== before.noSpotAt))
     step.wake(soon(toSet(set.metadata.name), set.spec.replicas));

@@ -6,6 +6,7 @@ import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { MachineLaunches } from "../../api/machine-launch.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
 import { MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
 import { Leases, type Node, Nodes, PersistentVolumes, Pods } from "../../kube/kinds.ts";
@@ -44,6 +45,7 @@ export const machineLoop: Loop = {
     { scope: "namespace", kind: Machines, subresource: "status", verbs: ["patch"] },
     { scope: "namespace", kind: MachineSets, verbs: ["get"] },
     { scope: "namespace", kind: MachineDeployments, verbs: ["get"] },
+    { scope: "namespace", kind: MachinePools, verbs: ["get"] },
     { scope: "namespace", kind: ControlPlaneMachineSets, verbs: ["get"] },
     { scope: "namespace", kind: MachineClasses, verbs: ["list"] },
     { scope: "namespace", kind: MachineLaunches, verbs: ["list"] },

@@ -8,6 +8,7 @@ import { hasJoined, isDoomed } from "../../model/machine/facts.ts";
 import { following, managedKeysOf } from "../../model/managed.ts";
 import { isExcluded } from "../../model/nodes.ts";
 import { labelOf, nameOf } from "../../model/objects.ts";
+import { offeringOf } from "../../model/pool/purchases.ts";
 import { taintId } from "../../model/usable.ts";
 import { some } from "../../primitives/lists.ts";
 
@@ -42,7 +43,7 @@ export function nodePatchFor(
     return value === undefined ? [] : [[key, value] as const];
   });
   const metadata = following(node, {
-    labels: { ...template.labels, ...Object.fromEntries(inherited) },
+    labels: { ...offeringOf(machine)?.labels, ...template.labels, ...Object.fromEntries(inherited) },
     annotations: template.annotations,
     taints: [...wanted.keys()],
   });
@@ -62,7 +63,7 @@ export function nodePatchFor(
     ...present.flatMap((taint) => {
       const own = wanted.get(taintId(taint));
       if (own) return [{ ...taint, value: own.value || undefined }];
-      return managed.includes(taintId(taint)) ? [] : [taint];
+      return managed.includes(taintId(taint)) || taint.key === TAINT.unlabeled ? [] : [taint];
     }),
     ...[...wanted.values()].filter((taint) => !present.some((other) => taintId(other) === taintId(taint))),
   ];

@@ -7,6 +7,7 @@ import { soon, toClass, toDeployment, toOwnerOf } from "../../actions/wakes.ts";
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { MachineLaunches } from "../../api/machine-launch.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
 import type { MachineSet } from "../../api/machine-set.ts";
 import { MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
@@ -19,6 +20,9 @@ import { departureOf } from "../../model/machine/departure.ts";
 import { hasJoined, isDead, isDoomed, isOriginal, launchedAt } from "../../model/machine/facts.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { annotationOf, isDeleting, labelOf, nameOf, ownerOf, timeOf } from "../../model/objects.ts";
+import { isPooled, poolNameOf } from "../../model/pool/members.ts";
+import { purchaseOf } from "../../model/pool/purchases.ts";
+import type { SetOwner } from "../../model/set/owner.ts";
 import { isFreeingVolumes } from "../../model/volumes.ts";
 import type { Step } from "../../runtime/step.ts";
 import { reportRemoval } from "./events.ts";
@@ -104,17 +108,18 @@ async function isRetained(step: Step, machine: Machine, node: Node | undefined):
   // Its owner may have been forced away while it waited.
   if (conditionOf(machine, "Terminating")?.reason === RETENTION_FAILED) return true;
   if (await fellWithControlPlane(step, machine)) return true;
-  const name = labelOf(machine, LABEL.deployment);
+  const pool = purchaseOf(machine) && poolNameOf(machine);
+  const name = pool ?? labelOf(machine, LABEL.deployment);
   if (name === undefined || toOwnerOf(machine).length === 0) return false;
   // A stopped instance still has its disks, and one that is on record as retained stays so.
   const isKept = machine.status.interruption?.kind === "Stopped" || (node && annotationOf(node, ANNOTATION.retained));
   if (isDoomed(machine) && !isKept) return false;
   if (machine.status.deletion?.drainStartedAt) return false;
-  const deployment = await step.control.get(MachineDeployments, name);
+  const owner = await step.control.get<SetOwner>(pool ? MachinePools : MachineDeployments, name);
   return (
-    deployment?.spec.deletionPolicy === "Retain" &&
-    isDeleting(deployment) &&
-    timeOf(deployment.metadata.deletionTimestamp) <= timeOf(machine.metadata.deletionTimestamp)
+    owner?.spec.deletionPolicy === "Retain" &&
+    isDeleting(owner) &&
+    timeOf(owner.metadata.deletionTimestamp) <= timeOf(machine.metadata.deletionTimestamp)
   );
 }
 
@@ -189,6 +194,7 @@ export async function letGo(
   const waiting = [
     ...countersOf(machine, set),
     ...(deployment ? [toDeployment(deployment)] : []),
+    ...(set && isPooled(set) ? toOwnerOf(set) : []),
     ...(classRef && replicas === 0 ? [toClass(classRef.name, classRef.provider)] : []),
   ];
   step.wake(...waiting.map((wake) => soon(wake, replicas)));

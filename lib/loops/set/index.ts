@@ -2,11 +2,14 @@ import { readingCRDs } from "../../actions/crds.ts";
 import { soon, toOwnerOf, toSet } from "../../actions/wakes.ts";
 import { Machines } from "../../api/machine.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
 import { MachineSets } from "../../api/machine-set.ts";
 import { LABEL } from "../../api/names.ts";
 import { Leases, Nodes, Pods } from "../../kube/kinds.ts";
 import { differs } from "../../model/conditions.ts";
 import { intentOf, isDeleting, isHeld, isOwnedBy, isPaused, isReleased, labelOf, nameOf } from "../../model/objects.ts";
+import { poolNameOf } from "../../model/pool/members.ts";
+import { isPool } from "../../model/set/owner.ts";
 import { templatePatchFor } from "../../model/set/template.ts";
 import { groupBy } from "../../primitives/lists.ts";
 import type { Wake } from "../../runtime/keys.ts";
@@ -26,6 +29,7 @@ export const setLoop: Loop = {
     { scope: "namespace", kind: MachineSets, verbs: ["get", "list", "watch", "patch"] },
     { scope: "namespace", kind: MachineSets, subresource: "status", verbs: ["patch"] },
     { scope: "namespace", kind: MachineDeployments, verbs: ["get"] },
+    { scope: "namespace", kind: MachinePools, verbs: ["get"] },
     { scope: "namespace", kind: Machines, verbs: ["list", "watch", "create", "patch", "delete"] },
     { scope: "namespace", kind: Leases, verbs: ["get"] },
     { scope: "workload", kind: Nodes, verbs: ["list"] },
@@ -48,18 +52,20 @@ export const setLoop: Loop = {
   ],
 };
 
-function due({ cluster, deployments, sets, machines, now }: Snapshot): Wake[] {
+function due({ cluster, deployments, pools, sets, machines, now }: Snapshot): Wake[] {
   const providers = cluster.providers.map(({ name }) => name);
   const byDeployment = groupBy(machines, (machine) => labelOf(machine, LABEL.deployment));
+  const byPool = groupBy(machines, poolNameOf);
+  const owners = [...deployments, ...pools];
   const bySet = groupBy(machines, (machine) => labelOf(machine, LABEL.set));
 
   return sets
     .filter((set) => {
       if (isReleased(set)) return false;
       if (isDeleting(set) || !isHeld(set) || set.status.creating || set.status.deleting) return true;
-      const deployment = deployments.find((each) => isOwnedBy(set, each));
-      const fleet = (deployment ? byDeployment.get(nameOf(deployment)) : bySet.get(nameOf(set))) ?? [];
-      const view = { ...viewOf(set, deployment, fleet, providers, now), allSets: sets };
+      const owner = owners.find((each) => isOwnedBy(set, each));
+      const fleet = (owner ? (isPool(owner) ? byPool : byDeployment).get(nameOf(owner)) : bySet.get(nameOf(set))) ?? [];
+      const view = { ...viewOf(set, owner, fleet, providers, now), allSets: sets };
       const plan = planSet(view);
       if (plan.create.length + plan.delete.length > 0 || differs(set, statusOf(view, plan))) return true;
       const isBehind = !isHalted(view) && view.machines.some((machine) => templatePatchFor(set, machine));

@@ -6,10 +6,12 @@ import { LABEL } from "../../api/names.ts";
 import { isRecent, isSamePool } from "../../model/launch/placement.ts";
 import { isBound, isWarned, zoneOf } from "../../model/machine/facts.ts";
 import { labelOf, nameOf, nextOf, timeOf } from "../../model/objects.ts";
+import { isPooled } from "../../model/pool/members.ts";
 import type { Membership } from "../../model/set/members.ts";
 import { predecessorNameOf } from "../../model/set/members.ts";
 import type { Changes } from "./changes.ts";
 import { inPlaceOf } from "./changes.ts";
+import { isProvidedFor } from "./purchases.ts";
 import type { SetView } from "./view.ts";
 
 /** How long a warned machine is kept for its replacement to be requested first. */
@@ -18,13 +20,16 @@ const LAUNCH_FIRST_MS = 10_000;
 const causeOf = (machine: Machine): ReplaceReason => (isWarned(machine) ? "Interrupted" : "Dead");
 
 /** Replaces the warned and the dead, as far as the set is `missing` machines, and deletes them. */
-export function planLost({ machines, now }: SetView, own: Membership, missing: number): Changes {
+export function planLost(view: SetView, own: Membership, missing: number): Changes {
+  const { set, machines, now } = view;
   const leaving = new Set(own.leaving);
   const isLaunched = new Map([
     ...own.reserved.map(({ replaces }) => [replaces, false] as const),
     ...machines.filter((each) => !leaving.has(each)).map((each) => [predecessorNameOf(each), isBound(each)] as const),
   ]);
-  const unreplaced = own.lost.filter((machine) => !isLaunched.has(nameOf(machine))).slice(0, Math.max(0, missing));
+  const unreplaced = own.lost
+    .filter((machine) => !isLaunched.has(nameOf(machine)) && !(isPooled(set) && isProvidedFor(view, machine)))
+    .slice(0, Math.max(0, missing));
   for (const machine of unreplaced) isLaunched.set(nameOf(machine), false);
 
   const keptUntil = (machine: Machine): number =>

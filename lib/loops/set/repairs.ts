@@ -3,6 +3,7 @@ import type { Machine } from "../../api/machine.ts";
 import { conditionOf, type Explanation } from "../../model/conditions.ts";
 import { hasFailedToJoin, hasJoined, isDoomed, isSuspect, isUnhealthy, launchedAt } from "../../model/machine/facts.ts";
 import { isDeleting, isPaused, nameOf, timeOf } from "../../model/objects.ts";
+import { isPooled } from "../../model/pool/members.ts";
 import type { JoinFailures } from "../../model/set/backoff.ts";
 import { joinRetryAt } from "../../model/set/backoff.ts";
 import type { Membership } from "../../model/set/members.ts";
@@ -27,9 +28,11 @@ export function planRepairs(view: SetView, own: Membership, staying: Machine[]):
   const replaced = replacedIn(own);
   // An old set leaves the place of one that never joined to the new template, which may be the cure.
   const unjoined = view.set.spec.shrinking ? [] : joins.replace.filter((machine) => !successors.includes(machine));
+  // A pool buys again only if pods still wait. A repair goes on, or it would free its place for the next.
+  const refilled = isPooled(view.set) ? unjoined.filter((machine) => reasonOf(machine) === "Unhealthy") : unjoined;
   return {
     create: [
-      ...unjoined.map((machine) => inPlaceOf(machine, "JoinFailed")),
+      ...refilled.map((machine) => inPlaceOf(machine, "JoinFailed")),
       ...repair.filter((machine) => !replaced.has(nameOf(machine))).map((machine) => inPlaceOf(machine, "Unhealthy")),
     ],
     delete: [
@@ -102,7 +105,7 @@ function planJoinFailures(
   const isAfterLast = (machine: Machine): boolean => launchedAt(machine) >= timeOf(last?.at);
   const hasRecovered = machines.some((machine) => hasJoined(machine) && isAfterLast(machine));
   const isStale = now > joinRetryAt(last) + FORGET_JOIN_FAILURES_MS && machines.every(hasJoined);
-  const failures = hasRecovered || isStale || set.spec.replicas === 0 ? undefined : last;
+  const failures = hasRecovered || isStale || (set.spec.replicas === 0 && !isPooled(set)) ? undefined : last;
 
   const [first] = failed.filter((machine) => !failures || isAfterLast(machine));
   if (!first || now < joinRetryAt(failures)) {

@@ -11,7 +11,7 @@ import { reclaimedPoolsOf } from "./lost.ts";
 import type { SetPlan } from "./plan.ts";
 import { leavingAfter } from "./record.ts";
 import type { SetView } from "./view.ts";
-import { isHalted } from "./view.ts";
+import { isHalted, ownerIn } from "./view.ts";
 
 /** The set's status, apart from the record of what it is creating and deleting. */
 export function statusOf(view: SetView, plan: SetPlan): MachineSet["status"] {
@@ -34,7 +34,7 @@ export function statusOf(view: SetView, plan: SetPlan): MachineSet["status"] {
 
   const progress = withBlocker(
     availabilityOf(machines, counts.availableReplicas, wanted),
-    view.deployment ? [] : machines,
+    ownerIn(view) ? [] : machines,
   );
   const isReady = counts.availableReplicas >= wanted && own.size === wanted;
   const waiting: Explanation =

@@ -3,9 +3,11 @@ import { hasOlderCRD } from "../../actions/crds.ts";
 import { adopt, hold, readOwner, release } from "../../actions/ownership.ts";
 import { recheck } from "../../actions/recheck.ts";
 import { announce, writeStatus } from "../../actions/status.ts";
-import { soon, toDisruption, toLaunchOfSet, toMachine, toOwnerOf, toSet } from "../../actions/wakes.ts";
+import { soon, toDisruption, toLaunchOfSet, toMachine, toOwnerOf, toProvision, toSet } from "../../actions/wakes.ts";
+import type { Kind } from "../../api/common.ts";
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
 import { type MachineSet, MachineSets, type Reservation } from "../../api/machine-set.ts";
 import { LABEL } from "../../api/names.ts";
 import { PARALLEL } from "../../kube/client.ts";
@@ -27,7 +29,10 @@ import {
   ownerOf,
   referenceTo,
 } from "../../model/objects.ts";
+import { isPooled, labelsOfPool, sized } from "../../model/pool/members.ts";
 import { newMachineName } from "../../model/set/members.ts";
+import type { SetOwner } from "../../model/set/owner.ts";
+import { isPool } from "../../model/set/owner.ts";
 import { machineFor, templatePatchFor } from "../../model/set/template.ts";
 import { some } from "../../primitives/lists.ts";
 import { randomHex } from "../../runtime/effects.ts";
@@ -37,7 +42,7 @@ import { CHUNK, planSet, type SetPlan } from "./plan.ts";
 import { leavingAfter, lineageOf } from "./record.ts";
 import { statusOf } from "./status.ts";
 import type { SetView } from "./view.ts";
-import { isHalted } from "./view.ts";
+import { isHalted, ownerIn } from "./view.ts";
 
 export async function setStep(step: Step, name: string): Promise<Outcome> {
   const read = await step.control.get(MachineSets, name);
@@ -77,13 +82,17 @@ const hasAChoice = (set: MachineSet, plan: SetPlan): boolean =>
 
 /** The set is read before its Machines, so whatever its status says has been done is among them. */
 async function observe(step: Step, set: MachineSet): Promise<SetView> {
-  const deploymentName = labelOf(set, LABEL.deployment);
-  const labelled = (key: string, value: string) => step.control.list(Machines, { labels: { [key]: value } });
-  const [deployment, fleet] = await Promise.all([
-    readOwner(step.control, set, MachineDeployments),
-    deploymentName && ownerOf(set, MachineDeployments) ? labelled(LABEL.deployment, deploymentName) : undefined,
+  const [kind, key]: [Kind<SetOwner>, string] = isPooled(set)
+    ? [MachinePools, LABEL.pool]
+    : [MachineDeployments, LABEL.deployment];
+  const ownerName = labelOf(set, key);
+  const [owner, fleet] = await Promise.all([
+    readOwner(step.control, set, kind),
+    ownerName && ownerOf(set, kind)
+      ? step.control.list(Machines, { labels: isPooled(set) ? labelsOfPool(ownerName) : { [key]: ownerName } })
+      : undefined,
   ]);
-  const listed = (deployment && fleet) ?? (await labelled(LABEL.set, nameOf(set)));
+  const listed = (owner && fleet) ?? (await step.control.list(Machines, { labels: { [LABEL.set]: nameOf(set) } }));
 
   const adopted = await pMap(
     listed,
@@ -96,20 +105,22 @@ async function observe(step: Step, set: MachineSet): Promise<SetView> {
     looksReset(set, adopted.length) && hasOlderCRD(step, MachineSets),
   ]);
   const providers = step.cluster.providers.map(({ name }) => name);
-  return { ...viewOf(set, deployment, adopted, providers, step.now()), allSets, hasOlderCRD: isOlder };
+  return { ...viewOf(set, owner, adopted, providers, step.now()), allSets, hasOlderCRD: isOlder };
 }
 
 export function viewOf(
   set: MachineSet,
-  deployment: SetView["deployment"],
+  owner: SetOwner | undefined,
   fleet: Machine[],
   providers: string[],
   now: number,
 ): SetView {
   const isMember = (machine: Machine): boolean =>
     isOwnedBy(machine, set) && labelOf(machine, LABEL.set) === nameOf(set);
-  const siblings = deployment ? fleet.filter((machine) => controllerOf(machine) && !isOwnedBy(machine, set)) : [];
-  return { set, deployment, machines: fleet.filter(isMember), siblings, providers, now };
+  const siblings = owner ? fleet.filter((machine) => controllerOf(machine) && !isOwnedBy(machine, set)) : [];
+  const machines = fleet.filter(isMember);
+  const owners = owner && isPool(owner) ? { pool: owner } : { deployment: owner };
+  return { set: sized(set, machines), ...owners, machines, siblings, providers, now };
 }
 
 /** A Machine that was retained, or restored without its owner, still carries the name of its set. */
@@ -140,7 +151,8 @@ async function act(step: Step, view: SetView, plan: SetPlan): Promise<boolean> {
     ...record,
     leaving: leavingAfter(view, creating, plan.delete),
   });
-  if (written !== set) step.wake(...toOwnerOf(set).map((wake) => soon(wake, view.deployment?.spec.replicas)));
+  if (written !== set)
+    step.wake(...toOwnerOf(set).map((wake) => soon(wake, view.deployment?.spec.replicas ?? set.spec.replicas)));
   // The step that made these may have died before it woke their launch.
   const recorded = new Set(set.status.creating?.map(({ name }) => name));
   if (view.machines.some((each) => recorded.has(nameOf(each)) && !isBound(each))) step.wake(toLaunchOfSet(set));
@@ -161,6 +173,7 @@ async function act(step: Step, view: SetView, plan: SetPlan): Promise<boolean> {
     );
   }
   await pMap(deleting, (machine) => remove(step, machine), PARALLEL);
+  if (view.pool && deleting.some((machine) => !hasJoined(machine))) step.wake(toProvision);
   await pMap(growing, (reservation) => create(step, view, reservation, lineage(reservation)), PARALLEL);
   // On a conflict the record stays, and the next step finds it done.
   await step.control.patchStatus(MachineSets, written, { creating: null, deleting: null }).catch((error: unknown) => {
@@ -214,9 +227,11 @@ async function followTemplate(step: Step, { set, machines }: SetView, plan: SetP
 }
 
 /** A deleted set deletes its Machines and waits for them, or under `Retain` detaches them. */
-async function dissolve(step: Step, { set, deployment, machines, now }: SetView): Promise<Outcome> {
+async function dissolve(step: Step, view: SetView): Promise<Outcome> {
+  const { set, machines, now } = view;
   if (isOrphaning(set)) return { every: 5000 };
-  const retains = deployment !== undefined && isDeleting(deployment) && deployment.spec.deletionPolicy === "Retain";
+  const owner = ownerIn(view);
+  const retains = owner !== undefined && isDeleting(owner) && owner.spec.deletionPolicy === "Retain";
   const live = machines.filter((machine) => !isDeleting(machine));
   const detach = (machine: Machine): Promise<unknown> => {
     const ownerReferences = machine.metadata.ownerReferences?.filter(({ uid }) => uid !== set.metadata.uid);

@@ -3,17 +3,22 @@ import type { Machine } from "../../api/machine.ts";
 import { providerOf } from "../../api/machine.ts";
 import type { MachineDeployment } from "../../api/machine-deployment.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
+import type { MachinePool } from "../../api/machine-pool.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
 import type { MachineSet } from "../../api/machine-set.ts";
 import { isHeldAtSize } from "../../model/autoscaler.ts";
+import { isDoomed } from "../../model/machine/facts.ts";
 import { isDeleting, isPaused, ownerOf } from "../../model/objects.ts";
 import { DEFAULT_POLICY } from "../../model/policy.ts";
+import type { SetOwner } from "../../model/set/owner.ts";
 import type { Losses } from "../../model/set/scale-down.ts";
 
 export interface SetView {
   set: MachineSet;
   deployment?: MachineDeployment;
+  pool?: MachinePool;
   machines: Machine[];
-  /** The Machines of its deployment's other sets, since budgets are the deployment's. */
+  /** The Machines of its owner's other sets, since budgets are the owner's. */
   siblings: Machine[];
   /** The providers that the cluster has loaded. */
   providers: string[];
@@ -26,20 +31,28 @@ export interface SetView {
   now: number;
 }
 
-export const policyOf = ({ deployment }: SetView): CarePolicy => deployment?.spec ?? DEFAULT_POLICY;
+export const ownerIn = ({ deployment, pool }: SetView): SetOwner | undefined => deployment ?? pool;
+
+export const policyOf = (view: SetView): CarePolicy => ownerIn(view)?.spec ?? DEFAULT_POLICY;
 
 /** The number that percentages are of. */
-export const fleetSizeOf = ({ deployment, set }: SetView): number =>
-  (deployment && isHeldAtSize(deployment) ? deployment.status.scaledTo : undefined) ??
-  (deployment ?? set).spec.replicas;
+export function fleetSizeOf({ deployment, pool, set, siblings }: SetView): number {
+  if (pool) return set.spec.replicas + siblings.filter((each) => !isDeleting(each) && !isDoomed(each)).length;
+  return (
+    (deployment && isHeldAtSize(deployment) ? deployment.status.scaledTo : undefined) ??
+    (deployment ?? set).spec.replicas
+  );
+}
 
-/** A set whose deployment is going must not make machines that nobody will want. */
-const isAbandoned = ({ set, deployment }: SetView): boolean =>
-  ownerOf(set, MachineDeployments) !== undefined && (!deployment || isDeleting(deployment));
+/** A set whose owner is going must not make machines that nobody will want. */
+function isAbandoned(view: SetView): boolean {
+  const owner = ownerIn(view);
+  return [MachineDeployments, MachinePools].some((kind) => ownerOf(view.set, kind)) && (!owner || isDeleting(owner));
+}
 
 /** Nothing but interruptions is handled. */
 export const isHalted = (view: SetView): boolean =>
-  isPaused(view.set) || (view.deployment !== undefined && isPaused(view.deployment)) || isAbandoned(view);
+  isPaused(view.set) || isPaused(ownerIn(view) ?? view.set) || isAbandoned(view);
 
 export const mayCreate = (view: SetView): boolean =>
   !isAbandoned(view) && view.providers.includes(providerOf(view.set.spec.template.spec));

@@ -157,7 +157,11 @@ export function planDeployment(view: DeploymentView): DeploymentPlan {
   };
 }
 
-function holdOf(isPaused: boolean, isOutsideWindow: boolean, opensAt: number | undefined): Explanation | undefined {
+export function holdOf(
+  isPaused: boolean,
+  isOutsideWindow: boolean,
+  opensAt: number | undefined,
+): Explanation | undefined {
   if (isPaused) return { reason: "Paused", message: "the rollout waits for spec.paused to be cleared" };
   if (!isOutsideWindow) return undefined;
   const when = opensAt === undefined ? "" : `, at ${new Date(opensAt).toISOString()}`;

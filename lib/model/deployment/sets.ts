@@ -1,10 +1,11 @@
 import { type MachineTemplate, providerOf, type TemplateSpec } from "../../api/machine.ts";
-import { type MachineDeployment, MachineDeployments } from "../../api/machine-deployment.ts";
+import { MachineDeployments } from "../../api/machine-deployment.ts";
 import type { MachineSet } from "../../api/machine-set.ts";
 import { ANNOTATION, FINALIZER, LABEL } from "../../api/names.ts";
 import type { Manifest } from "../../kube/manifest.ts";
 import { type JsonObject, mergePatchBetween } from "../../kube/merge-patch.ts";
 import { some } from "../../primitives/lists.ts";
+import type { ClassState } from "../class/snapshot.ts";
 import { hasJoined, isMarked } from "../machine/facts.ts";
 import { annotationOf, nameOf, referenceTo } from "../objects.ts";
 import type { SetOwner } from "../set/owner.ts";
@@ -24,10 +25,18 @@ export function classRefOf(owner: SetOwner): NonNullable<TemplateSpec["classRef"
   return spec.classRef ?? { name: `${nameOf(owner)}.${provider}.${isPool(owner) ? "pool" : "inline"}`, provider };
 }
 
-function templateOf(deployment: MachineDeployment): MachineTemplate {
-  const { metadata, spec } = deployment.spec.template;
-  return { metadata, spec: { ...spec, class: undefined, classRef: classRefOf(deployment) } };
+/** The template of an owner's sets. A pool has no selector of its own, so its name labels its Machines and Nodes. */
+export function templateOf(owner: SetOwner): MachineTemplate {
+  const { metadata, spec: given } = owner.spec.template;
+  const spec = { ...given, class: undefined, classRef: classRefOf(owner) };
+  if (!isPool(owner)) return { metadata, spec };
+  const own = { [LABEL.pool]: nameOf(owner) };
+  const { [LABEL.deployment]: _, ...labels } = metadata.labels ?? {};
+  const nodeTemplate = { ...spec.nodeTemplate, labels: { ...spec.nodeTemplate?.labels, ...own } };
+  return { metadata: { ...metadata, labels: { ...labels, ...own } }, spec: { ...spec, nodeTemplate } };
 }
+
+const minReadySecondsOf = (owner: SetOwner): number => (isPool(owner) ? 0 : owner.spec.minReadySeconds);
 
 /** The current set's revision: its own if it is the newest, or else the next. */
 export function currentRevision({ tallies, current, isRolling }: DeploymentPlan): number | undefined {
@@ -91,7 +100,7 @@ export function setPatchesFor(view: DeploymentView, plan: DeploymentPlan): SetPa
         [ANNOTATION.rolledBackFrom]: recordFor(set, plan.pin),
       };
       const spec = {
-        ...(isCurrent ? refreshed(view, set) : treated(view, set, want)),
+        ...(isCurrent ? refreshed(view.deployment, view.class, set) : treated(view.deployment, set, want)),
         replicas: want,
         shrinking: shrinking || undefined,
       };
@@ -113,20 +122,17 @@ function unjoinedIn(tally: Tally): string | undefined {
 }
 
 /** An old set follows only the timeouts: labels and taints of the new template may describe the new machines. */
-function treated({ deployment }: DeploymentView, set: MachineSet, want: number): MachineSet["spec"] {
+export function treated(owner: SetOwner, set: MachineSet, want: number): MachineSet["spec"] {
   if (want + set.status.replicas === 0 && set.spec.replicas === 0) return set.spec;
-  const { template, minReadySeconds } = deployment.spec;
-  const spec = { ...set.spec.template.spec, ...treatmentOf(template.spec) };
-  return { ...set.spec, minReadySeconds, template: { ...set.spec.template, spec } };
+  const spec = { ...set.spec.template.spec, ...treatmentOf(owner.spec.template.spec) };
+  return { ...set.spec, minReadySeconds: minReadySecondsOf(owner), template: { ...set.spec.template, spec } };
 }
 
 /** The current set follows every edit that needs no new machine, and what the class resolves to, but for its image. */
-function refreshed(view: DeploymentView, set: MachineSet): MachineSet["spec"] {
-  const { deployment } = view;
-  const { snapshot, problem } = view.class;
+export function refreshed(owner: SetOwner, { snapshot, problem }: ClassState, set: MachineSet): MachineSet["spec"] {
   const { classSnapshot, template: before } = set.spec;
-  const template = templateOf(deployment);
-  const { minReadySeconds } = deployment.spec;
+  const template = templateOf(owner);
+  const minReadySeconds = minReadySecondsOf(owner);
   const isSameClass = snapshot && templateHashOf(template, snapshot) === annotationOf(set, ANNOTATION.templateHash);
   if (!isSameClass) {
     // A pinned set keeps what it was made from.

@@ -3,6 +3,8 @@ import type { CapacityType, ResolvedClass } from "../../api/machine-class.ts";
 import { timeOf } from "../objects.ts";
 
 export const POOL_MEMORY_MS = 600_000;
+/** A pool that was empty this shortly before a Machine was made is not asked again on its behalf. */
+export const STILL_EMPTY_MS = 20_000;
 
 export interface Offer {
   zones?: string[];

@@ -24,7 +24,7 @@ function metadataFor(set: MachineSet, machine?: Machine) {
 
 export function machineFor(
   set: MachineSet,
-  { name, replaces, reason }: Reservation,
+  { name, replaces, reason, succeeds, purchase }: Reservation,
   lineage: Record<string, string> = {},
 ): Manifest {
   const { labels, annotations } = metadataFor(set);
@@ -36,6 +36,8 @@ export function machineFor(
         ...annotations,
         ...lineage,
         ...(replaces && reason && { [ANNOTATION.replaces]: replaces, [ANNOTATION.replaceReason]: reason }),
+        ...(succeeds && { [ANNOTATION.succeeds]: succeeds }),
+        ...(purchase && { [ANNOTATION.purchase]: JSON.stringify(purchase) }),
       },
       finalizers: [FINALIZER],
       ownerReferences: [referenceTo(MachineSets, set)],

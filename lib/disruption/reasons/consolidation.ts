@@ -1,0 +1,49 @@
+import { millisOf } from "../../api/duration.ts";
+import type { Machine } from "../../api/machine.ts";
+import { disruptionOf, predecessorOf } from "../../model/machine/disruption.ts";
+import { nodesByInstance } from "../../model/nodes.ts";
+import { isPaused, nameOf, timeOf } from "../../model/objects.ts";
+import { emptySince, goesIfEmpty } from "../../model/pool/emptiness.ts";
+import { mustLeave } from "../drain-plan.ts";
+import type { Hold } from "../holds.ts";
+import { PAUSED } from "../owners.ts";
+import type { Proposal, Reason } from "../proposal.ts";
+
+/** A pod that the scheduler had chosen the Node for before its cordon is bound within this time. */
+const LANDING_MS = 2000;
+
+/** A pool's machines that have been empty for `consolidation.after`. Each is cordoned, and then looked at once more. */
+export const consolidation: Reason = (owner, { nodes, pods, now }) => {
+  const { pool } = owner;
+  if (!pool || !owner.staying.some(emptySince)) return [];
+  const byName = new Map<string | undefined, Machine>(owner.machines.map((machine) => [nameOf(machine), machine]));
+  const nodeOf = nodesByInstance(nodes);
+  const isSpare = (machine: Machine): boolean =>
+    emptySince(machine) > 0 &&
+    goesIfEmpty(machine, pool, byName.get(predecessorOf(machine))) &&
+    !pods.get(nameOf(machine))?.some(mustLeave);
+
+  function landingOn(machine: Machine): Hold | undefined {
+    const until = (timeOf(disruptionOf(machine)?.heldSince) || now) + LANDING_MS;
+    if (now >= until && nodeOf(machine.spec.providerID)?.spec.unschedulable) return undefined;
+    return {
+      reason: "WaitingForMachines",
+      message: "it is empty, and cordoned to be sure that no pod is landing",
+      until,
+    };
+  }
+  const proposals = owner.sets.flatMap(({ set, staying }) =>
+    staying.filter(isSpare).map(
+      (machine): Proposal => ({
+        reason: "Consolidation",
+        owner,
+        machine,
+        action: { is: "Remove", set },
+        dueAt: emptySince(machine) + millisOf(pool.spec.consolidation.after),
+        blocker: owner.closed ?? (isPaused(set) ? PAUSED : undefined),
+        hold: landingOn(machine),
+      }),
+    ),
+  );
+  return proposals.sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0));
+};
