@@ -1,6 +1,6 @@
 import type { Condition, KubeObject } from "../../lib/api/common.ts";
 import { providerOf } from "../../lib/api/machine.ts";
-import { instanceIdOf, LABEL, TAG } from "../../lib/api/names.ts";
+import { instanceIdOf, LABEL, TAG, TAINT } from "../../lib/api/names.ts";
 import { Secrets } from "../../lib/kube/kinds.ts";
 import type { Instance } from "../aws/instance.ts";
 import type { SimulatedAws } from "../aws/types.ts";
@@ -38,6 +38,7 @@ export function* differences(cluster: SimulatedCluster, aws: SimulatedAws): Gene
     Machine: machines,
     MachineSet: cluster.sets.list(),
     MachineDeployment: cluster.deployments.list(),
+    MachinePool: cluster.pools.list(),
     MachineClass: cluster.classes.list(),
   };
   for (const [kind, resources] of Object.entries(kinds)) {
@@ -55,6 +56,7 @@ export function* differences(cluster: SimulatedCluster, aws: SimulatedAws): Gene
     else if (!isHealthy(machine, node) || node?.spec.unschedulable) yield `${name} has no Node that takes pods`;
     const labels = Object.entries(machine.spec.nodeTemplate?.labels ?? {});
     if (labels.some(([key, value]) => node?.metadata.labels?.[key] !== value)) yield `${name}'s Node lacks a label`;
+    if (node?.spec.taints?.some(({ key }) => key === TAINT.unlabeled)) yield `${name}'s Node is unlabeled`;
   }
 
   for (const { metadata, spec, status } of kinds.MachineDeployment) {
@@ -64,6 +66,16 @@ export function* differences(cluster: SimulatedCluster, aws: SimulatedAws): Gene
     if (counts.some((each) => each !== spec.replicas)) {
       yield `${metadata.name} wants ${spec.replicas}; it has, counts, has available and has updated ${counts.join(", ")}`;
     }
+  }
+  for (const { metadata, status } of kinds.MachinePool) {
+    const sets = kinds.MachineSet.filter((set) => set.metadata.ownerReferences?.[0]?.uid === metadata.uid);
+    const count = machines.filter((machine) =>
+      sets.some((set) => set.metadata.uid === machine.metadata.ownerReferences?.[0]?.uid),
+    ).length;
+    const counts = [status.machines, status.availableMachines, status.updatedMachines];
+    if (counts.some((each) => each !== count))
+      yield `${metadata.name} has ${count}; it counts, has available and has updated ${counts.join(", ")}`;
+    if (sets.length !== 1) yield `${metadata.name} has ${sets.length} sets`;
   }
   for (const { metadata, spec, status } of kinds.MachineSet) {
     const count = machines.filter((machine) => machine.metadata.ownerReferences?.[0]?.uid === metadata.uid).length;
@@ -120,9 +132,10 @@ export function* leaks(cluster: SimulatedCluster, aws: SimulatedAws, ledger: Led
     if (isStale) yield `the class ${metadata.name} has outlived the image behind ${path}`;
   }
   const sets = cluster.sets.list();
-  const inline = [...cluster.machines.list(), ...cluster.deployments.list().map(({ spec }) => spec.template)].flatMap(
-    ({ spec }) => spec.class ?? [],
-  );
+  const inline = [
+    ...cluster.machines.list(),
+    ...[...cluster.deployments.list(), ...cluster.pools.list()].map(({ spec }) => spec.template),
+  ].flatMap(({ spec }) => spec.class ?? []);
   const needed = new Set([
     ...classes.map(({ status }) => status.userDataSecret),
     ...sets.map(({ spec }) => spec.classSnapshot?.userDataSecret),

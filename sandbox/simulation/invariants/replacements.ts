@@ -1,12 +1,14 @@
 import { Cron } from "croner";
+import type { KubeObject } from "../../../lib/api/common.ts";
 import { millisOf } from "../../../lib/api/duration.ts";
 import type { Machine } from "../../../lib/api/machine.ts";
 import type { MachineDeployment } from "../../../lib/api/machine-deployment.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../../lib/api/names.ts";
 import { share } from "./limits.ts";
+import type { Write } from "./observer.ts";
 import { isDoomedOnRecord, isHealthy, isUp, type Observer, onWrite } from "./observer.ts";
 
-type Spec = MachineDeployment["spec"];
+type Spec = Pick<MachineDeployment["spec"], "remediation" | "maintenanceWindows"> & { replicas?: number };
 
 interface Sickness {
   since?: number;
@@ -35,11 +37,13 @@ export function checkReplacements({ aws, cluster, now, staleMs, violate }: Obser
     const machine = cluster.machines.list().find(({ spec }) => spec.providerID === object.spec.providerID);
     if (machine) examine(machine);
   });
-  onWrite(cluster, "deployments", ({ object: { metadata, spec }, before }) => {
+  function noteSpec({ object: { metadata, spec }, before }: Write<KubeObject & { spec: Spec }>): void {
     if (metadata.generation === before?.metadata.generation) return;
     const earlier = (specs.get(metadata.uid) ?? []).map((each) => ({ ...each, until: Math.min(each.until, now()) }));
     specs.set(metadata.uid, [...earlier, { spec, until: Number.POSITIVE_INFINITY }]);
-  });
+  }
+  onWrite(cluster, "deployments", noteSpec);
+  onWrite(cluster, "pools", noteSpec);
 
   function wasSickLongEnough(machine: Machine): boolean {
     const { since, last } = sickness.get(machine.metadata.uid) ?? {};
@@ -58,13 +62,15 @@ export function checkReplacements({ aws, cluster, now, staleMs, violate }: Obser
   function repairProblem(machine: Machine, fleet: Machine[], recent: Spec[], alsoReserved: number): string | undefined {
     if (!wasSickLongEnough(machine)) return "though it was not unhealthy for its timeout";
     const most = (limit: "maxUnhealthy" | "maxInFlight"): number =>
-      Math.max(...recent.map(({ remediation, replicas }) => share(remediation[limit], replicas, Math.ceil)));
+      Math.max(
+        ...recent.map(({ remediation, replicas = fleet.length }) => share(remediation[limit], replicas, Math.ceil)),
+      );
     const staying = fleet.filter((each) => !each.metadata.deletionTimestamp && !isDoomedOnRecord(each));
     const unhealthy = staying.filter(
       ({ metadata, status }) => status.joinedAt && (sickness.get(metadata.uid)?.since ?? now()) < now() - staleMs,
     );
     const isUnlimited = recent.some(
-      ({ remediation, replicas }) => share(remediation.maxUnhealthy, replicas, Math.ceil) >= replicas,
+      ({ remediation, replicas = fleet.length }) => share(remediation.maxUnhealthy, replicas, Math.ceil) >= replicas,
     );
     if (unhealthy.length > most("maxUnhealthy") && !isUnlimited)
       return `while ${unhealthy.length} machines were unhealthy`;
@@ -102,10 +108,10 @@ export function checkReplacements({ aws, cluster, now, staleMs, violate }: Obser
       if (reason === "Dead") fail(isUp(instance) && !instance?.ended && "while its instance runs");
       if (reason === "MaxAge" || reason === "ReturnToSpot") fail(!recent.some(isInWindow) && "outside its windows");
       if (reason === "Unhealthy") {
-        const deployment = machine.metadata.labels?.[LABEL.deployment];
+        const key = machine.metadata.labels?.[LABEL.deployment] ? LABEL.deployment : LABEL.pool;
         const fleet = cluster.machines
           .list()
-          .filter(({ metadata }) => metadata.labels?.[LABEL.deployment] === deployment);
+          .filter(({ metadata }) => metadata.labels?.[key] === machine.metadata.labels?.[key]);
         fail(repairProblem(machine, fleet, recent, repairs++));
       }
     }

@@ -2,6 +2,7 @@ import { cloud } from "./cloud/index.ts";
 import { controlPlane } from "./control-plane/index.ts";
 import { disruptions } from "./disruptions/index.ts";
 import { pods } from "./pods/index.ts";
+import { poolCare } from "./pool-care/index.ts";
 import { providers } from "./providers/index.ts";
 import type { Scenario, Topic } from "./topic.ts";
 import { upgrades } from "./upgrades/index.ts";
@@ -9,7 +10,16 @@ import { workerScenarios } from "./workers/scenarios.ts";
 
 const workers: Topic = { scenarios: workerScenarios };
 
-export const topicsByName = { workers, providers, cloud, upgrades, "control-plane": controlPlane, pods, disruptions };
+export const topicsByName = {
+  workers,
+  providers,
+  cloud,
+  upgrades,
+  "control-plane": controlPlane,
+  pods,
+  disruptions,
+  "pool-care": poolCare,
+};
 export type TopicName = keyof typeof topicsByName;
 
 export const topics: Topic[] = Object.values(topicsByName);

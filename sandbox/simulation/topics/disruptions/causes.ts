@@ -112,6 +112,8 @@ export function watchCauses({ aws, cluster, now, staleMs, owners, members }: Onl
     const revision = revisionOf(owner.sets.get(controllerUid(machine)));
     const isOutdated = [...owner.sets.values()].some((set) => revisionOf(set) > revision);
     const isAbandoned = others.some(({ metadata }) => metadata.name === annotated(machine, ANNOTATION.replaces));
+    // A pool never has too many. It gives up only what it may not have seen join.
+    if (owner.isPool) return isAbandoned || Date.parse(machine.status.joinedAt ?? "") >= decidedAt(member) - staleMs;
     const isOneTooMany = others.length >= (owner.terms.at(-1)?.value.replicas ?? 0);
     return isAbandoned || (isOneTooMany && !isSucceeded && !isOutdated);
   }

@@ -5,6 +5,7 @@ import { checkGrants } from "./grants.ts";
 import { checkHolds } from "./holds.ts";
 import { watchMembers } from "./members.ts";
 import { watchOwners } from "./owners.ts";
+import { checkPools } from "./pools.ts";
 import { disruptionDifferences, disruptionLeaks } from "./rest.ts";
 import { disruptionScenarios } from "./scenarios.ts";
 import { disruptionSchedule } from "./schedule.ts";
@@ -20,7 +21,7 @@ export const disruptions: Topic = {
   totals: (cluster) => totals.get(cluster) ?? {},
   watch(observer) {
     const onlooker = { ...observer, owners: watchOwners(observer), members: watchMembers(observer) };
-    const checks = [checkBudget(onlooker), checkHolds(onlooker)];
+    const checks = [checkBudget(onlooker), checkHolds(onlooker), checkPools(onlooker)];
     const counts: Record<string, number> = {};
     totals.set(observer.cluster, counts);
     checkTaints(observer);

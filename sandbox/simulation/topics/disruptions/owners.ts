@@ -15,14 +15,16 @@ export interface Terms {
   allows: number;
   isPaused: boolean;
   recreates?: boolean;
+  keepsEmpty?: boolean;
   windows?: MaintenanceWindow[];
 }
 
-/** A deployment, a control-plane set, or a set that stands alone. */
+/** A deployment, a pool, a control-plane set, or a set that stands alone. */
 export interface Owner {
   uid: string;
   terms: History<Terms>;
   sets: Map<string, MachineSet>;
+  isPool?: boolean;
   isDeleted: boolean;
   goneAt: number;
 }
@@ -46,10 +48,11 @@ export function watchOwners({ cluster, now }: Observer): Owners {
   const parents = new Map<string, string>();
   const find = (uid: string): Owner | undefined => owners.get(parents.get(uid) || uid);
 
-  function note({ object, isGone }: Write<KubeObject>, terms: Terms): void {
+  function note({ object, isGone, change }: Write<KubeObject>, terms: Terms): void {
     const { uid, deletionTimestamp } = object.metadata;
     const owner: Owner = owners.get(uid) ?? { uid, terms: [], sets: new Map(), isDeleted: false, goneAt: FOREVER };
     owners.set(uid, owner);
+    owner.isPool = change.resource.kind === "MachinePool";
     owner.isDeleted = isGone || deletionTimestamp !== undefined;
     if (isGone) owner.goneAt = now();
     record(owner.terms, { ...terms, isPaused: terms.isPaused || hasFlag(object, ANNOTATION.paused) }, now());
@@ -62,6 +65,18 @@ export function watchOwners({ cluster, now }: Observer): Owners {
     const recreates = strategy.type === "Recreate";
     const allows = Math.max(1, surge + unavailable, recreates ? replicas : 0);
     note(write, { replicas, surge, allows, recreates, isPaused: paused, windows: maintenanceWindows });
+  });
+  // A pool wants no number of machines, so no place of its stands empty.
+  onWrite(cluster, "pools", (write) => {
+    const { consolidation, maintenanceWindows: windows } = write.object.spec;
+    note(write, {
+      replicas: 0,
+      surge: 1,
+      allows: 1,
+      isPaused: false,
+      windows,
+      keepsEmpty: consolidation.policy === "Never",
+    });
   });
   onWrite(cluster, "controlPlanes", (write) => {
     const { replicas, state } = write.object.spec;

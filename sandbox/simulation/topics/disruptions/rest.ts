@@ -21,7 +21,8 @@ export function* disruptionLeaks(cluster: SimulatedCluster): Generator<string> {
     const { name, labels, annotations } = machine.metadata;
     const recorded = recordOn(machine);
     const { paused, maintenanceWindows } = cluster.deployments.get(labels?.[LABEL.deployment] ?? "")?.spec ?? {};
-    if (recorded?.stage === "Pending" && (paused || maintenanceWindows)) continue;
+    const poolWindows = cluster.pools.get(labels?.[LABEL.pool] ?? "")?.spec.maintenanceWindows;
+    if (recorded?.stage === "Pending" && (paused || maintenanceWindows || poolWindows)) continue;
     kept.add(machine.spec.providerID);
     if (recorded) yield `${name} keeps the disruption ${annotations?.[ANNOTATION.disruption]}`;
     else if (machine.status.disruption)
