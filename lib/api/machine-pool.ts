@@ -4,12 +4,13 @@ import { carePolicy, fleetSpec, revisionPolicy } from "./fleet.ts";
 import { API_VERSION } from "./names.ts";
 
 export const AMOUNT_PATTERN = /^([0-9]{1,18}(\.[0-9]{1,9})?|\.[0-9]{1,9})(m|k|[MGTPE]|[KMGTPE]i)?$/;
+const AMOUNT = "must be a number that is not negative, or a quantity such as 500m or 64Gi";
 
 /**
  * A number, or a quantity such as `500m`. Kubernetes has no such type, and its `int-or-string` refuses 5.5 dollars. So
  * the field has no type, and bounds that no list, map or boolean can meet.
  */
-const amount = z.union([z.number().min(0), z.string().regex(AMOUNT_PATTERN)]).meta({
+const amount = z.union([z.number().min(0), z.string().regex(AMOUNT_PATTERN, AMOUNT)], AMOUNT).meta({
   "x-kubernetes-preserve-unknown-fields": true,
   pattern: AMOUNT_PATTERN.source,
   minimum: 0,
@@ -55,7 +56,7 @@ const consolidation = z.object({
   after: duration.default("5m").describe("How long a machine is empty before it goes."),
   minSaving: z
     .string()
-    .regex(/^(100|[1-9]?[0-9])%$/)
+    .regex(/^(100|[1-9]?[0-9])%$/, "must be a percentage from 0% to 100%")
     .default("10%")
     .describe("The least that a removal must save, of what the removed machines cost. An empty one saves all of it."),
 });

@@ -1,9 +1,11 @@
 import type { Kind, KubeObject } from "../api/common.ts";
 import { HEARTBEAT, type Identity, identity } from "../api/identity.ts";
+import type { MachinePool } from "../api/machine-pool.ts";
+import { MachinePools } from "../api/machine-pool.ts";
 import { ANNOTATION, DEFAULT_NAMESPACE } from "../api/names.ts";
 import { jsonAnnotation } from "../kube/annotations.ts";
 import { createKube, type Kube } from "../kube/client.ts";
-import { NotInstalledError } from "../kube/errors.ts";
+import { hasStatus, NotInstalledError } from "../kube/errors.ts";
 import { httpsTransport } from "../kube/https.ts";
 import { Leases } from "../kube/kinds.ts";
 import type { KubeConnection, KubeTransport } from "../kube/transport.ts";
@@ -44,6 +46,14 @@ export async function connect(flags: ClusterFlags, kubeconfig = loadKubeconfig()
 export function listIfServed<T extends KubeObject>(kube: Kube, kind: Kind<T>): Promise<T[]> {
   return kube.list(kind).catch((error: unknown) => {
     if (error instanceof NotInstalledError) return [];
+    throw error;
+  });
+}
+
+/** A role that was written before there were pools does not grant them, and its holder still sees the rest. */
+export function listPoolsIfAllowed(kube: Kube): Promise<MachinePool[]> {
+  return listIfServed(kube, MachinePools).catch((error: unknown) => {
+    if (hasStatus(error, 403)) return [];
     throw error;
   });
 }

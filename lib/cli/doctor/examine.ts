@@ -5,6 +5,7 @@ import { queueNameOf } from "../../../infra/topology.ts";
 import type { Cluster } from "../../api/cluster.ts";
 import { DisruptionPolicies } from "../../api/disruption-policy.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
 import { type Installation, type Member, type RegisteredCluster, samePlace } from "../../config/installation.ts";
 import { lazy } from "../../hosting/cache.ts";
 import { nameOf } from "../../model/objects.ts";
@@ -21,6 +22,7 @@ import { checkClass } from "./classes.ts";
 import { checkDeadLetters } from "./dead-letters.ts";
 import { checkCRDs, checkIdentity, checkRBAC, judgeSweep, type Sight } from "./kubernetes.ts";
 import { judgePolicy } from "./policy.ts";
+import { judgePool } from "./pools.ts";
 import { checkBus, checkForwarding, checkSchedule } from "./rules.ts";
 import { checkRegistry, checkRoles } from "./stack.ts";
 
@@ -109,6 +111,7 @@ async function examineCluster(
     );
   }
   const policies = home.any().then(({ kube }) => listIfServed(kube, DisruptionPolicies));
+  const pools = home.any().then(({ kube }) => listIfServed(kube, MachinePools));
   const checks = await Promise.all([
     run("registry", () => checkRegistry(reach, installation, cluster)),
     ofMember,
@@ -121,6 +124,10 @@ async function examineCluster(
     run("RBAC", async () => checkRBAC(await home.forReviews(), await workload.forReviews(), cluster)),
     run("last sweep", async () => judgeSweep(await sweep(), installation.name, cluster, Date.now())),
     classes().catch((error: unknown): Check => ({ name: "classes", ...unseenBecause(error) })),
+    pools.then(
+      (found) => found.map((each): Check => ({ name: `pool ${nameOf(each)}`, ...judgePool(each) })),
+      (error: unknown): Check => ({ name: "pools", ...unseenBecause(error) }),
+    ),
     policies.then(
       (found) => found.map((each): Check => ({ name: "disruption policy", ...judgePolicy(each) })),
       (error: unknown): Check => ({ name: "disruption policy", ...unseenBecause(error) }),

@@ -6,6 +6,7 @@ import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
 import { MachineLaunches } from "../../api/machine-launch.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
 import { MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, GROUP, instanceIdOf, LABEL } from "../../api/names.ts";
 import { PROVIDER } from "../../drivers/aws/session.ts";
@@ -26,7 +27,14 @@ import { awaitNone, despiteConflicts } from "../polling.ts";
 import { CommandFailure } from "../usage.ts";
 
 /** Owners come first, so that none replaces what it owns. */
-export const KINDS: Kind[] = [MachineDeployments, ControlPlaneMachineSets, MachineSets, Machines, MachineClasses];
+export const KINDS: Kind[] = [
+  MachineDeployments,
+  MachinePools,
+  ControlPlaneMachineSets,
+  MachineSets,
+  Machines,
+  MachineClasses,
+];
 /** Longer than a function can run. */
 const STEP_MS = 25_000;
 const LAUNCH_MS = 120_000;
@@ -95,8 +103,9 @@ async function mark(kube: Kube): Promise<void> {
 
 /** What Drover had decided before the marks still happens, and its instances must be released too. */
 async function outlastLaunches({ kube, clock }: Connection): Promise<void> {
-  const [deployments, planes, sets, machines] = await Promise.all([
+  const [deployments, pools, planes, sets, machines] = await Promise.all([
     listIfServed(kube, MachineDeployments),
+    listIfServed(kube, MachinePools),
     listIfServed(kube, ControlPlaneMachineSets),
     listIfServed(kube, MachineSets),
     listIfServed(kube, Machines),
@@ -107,7 +116,8 @@ async function outlastLaunches({ kube, clock }: Connection): Promise<void> {
   );
   const hasDecided = [...planes, ...sets].some(({ status }) => status.creating ?? status.deleting);
   const isMoving = machines.some((machine) => isDeleting(machine) || !isBound(machine) || disruptionOf(machine));
-  if (!isAtRest || hasDecided || isMoving) {
+  // Nothing at rest shows that a pool is about to buy for a pod.
+  if (!isAtRest || hasDecided || isMoving || pools.length > 0) {
     await sleep(clock, STEP_MS);
     await mark(kube);
   }

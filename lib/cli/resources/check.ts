@@ -9,6 +9,7 @@ import { CLUSTER_NAME } from "../../hosting/settings.ts";
 import { isJsonObject, type JsonObject } from "../../kube/merge-patch.ts";
 import { mixedArchitectures } from "./architectures.ts";
 import { schemaProblems } from "./issues.ts";
+import { limitProblems, requirementWarnings } from "./pools.ts";
 import type { Written } from "./read.ts";
 import { placesIn, ruleProblems } from "./rules.ts";
 import { definitions, KINDS } from "./schemas.ts";
@@ -130,8 +131,9 @@ function checkAs(kind: Kind, { status: _, ...object }: JsonObject): Findings {
       ...ofAws.flatMap(({ path, spec }) => schemaProblems(providerSpec, spec, path)),
       ...ofAws.flatMap(({ path, spec, boot }) => misfits(spec, boot, path)),
       ...places.flatMap(windowProblems),
+      ...places.flatMap(limitProblems),
     ],
-    warnings: places.flatMap(budgetWarnings),
+    warnings: [...places.flatMap(budgetWarnings), ...places.flatMap(requirementWarnings)],
     unchecked: classes.map(({ provider }) => provider).filter((provider) => provider !== "aws"),
     mixed: ofAws.flatMap(({ path, spec }) => mixedArchitectures(spec, path)),
     typeless: ofAws

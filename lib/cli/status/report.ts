@@ -3,6 +3,8 @@ import { type ControlPlaneMachineSet, ControlPlaneMachineSets } from "../../api/
 import { type Machine, Machines } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { type MachineDeployment, MachineDeployments } from "../../api/machine-deployment.ts";
+import type { MachinePool } from "../../api/machine-pool.ts";
+import { MachinePools } from "../../api/machine-pool.ts";
 import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION, instanceIdOf, LABEL } from "../../api/names.ts";
 import { type RolloutStatus, rolloutStatus } from "../../api/upgrade-status.ts";
@@ -13,7 +15,7 @@ import { isDead, launchedAt, zoneOf } from "../../model/machine/facts.ts";
 import { controllerOf, isDeleting, isPaused, isReleased, labelOf, nameOf } from "../../model/objects.ts";
 import { iso } from "../../primitives/clock.ts";
 import { groupBy } from "../../primitives/lists.ts";
-import { type Connection, lastSweep, listIfServed } from "../connection.ts";
+import { type Connection, lastSweep, listIfServed, listPoolsIfAllowed } from "../connection.ts";
 
 export interface MachineReport {
   name: string;
@@ -36,7 +38,7 @@ export interface MachineReport {
 
 export type State = "Ready" | "Progressing" | "Stalled" | "Paused" | "Released" | "Deleting" | "Inactive";
 
-/** A deployment, a set or a control-plane set. */
+/** A deployment, a pool, a set or a control-plane set. */
 export interface GroupReport {
   kind: string;
   name: string;
@@ -53,6 +55,10 @@ export interface GroupReport {
   /** While `spec.rollbackTo` is in force: the revision that it names, and the set and image that it pins. */
   pin?: { revision: number; set: string; image?: string };
   upgrade?: RolloutStatus;
+  /** Of a pool: what its machines have and cost, and the most that it buys. */
+  resources?: MachinePool["status"]["resources"];
+  hourlyCost?: number;
+  limits?: MachinePool["spec"]["limits"];
   sets: GroupReport[];
   machines: MachineReport[];
 }
@@ -109,7 +115,7 @@ function machineReport(machine: Machine): MachineReport {
   };
 }
 
-type Group = MachineDeployment | MachineSet | ControlPlaneMachineSet;
+type Group = MachineDeployment | MachinePool | MachineSet | ControlPlaneMachineSet;
 
 function stateOf(group: Group): State {
   if (switchOf(group)) return switchOf(group) ?? "Paused";
@@ -133,9 +139,14 @@ const WORTH_TELLING = [
 ];
 const upgraded = z.object({ upgrade: rolloutStatus.optional() });
 
+function sizeOf({ spec, status }: Group): Pick<GroupReport, "replicas" | "readyReplicas"> {
+  if ("availableMachines" in status) return { replicas: status.machines, readyReplicas: status.availableMachines };
+  return { replicas: "replicas" in spec ? spec.replicas : 0, readyReplicas: status.readyReplicas };
+}
+
 function groupReport(kind: string, group: Group, machines: Machine[]): GroupReport {
   const state = stateOf(group);
-  const failing = ["Ready", "EtcdHealthy"]
+  const failing = ["Ready", "EtcdHealthy", "Provisioning"]
     .map((type) => conditionOf(group, type))
     .filter((each) => each && each.status !== "True");
   const told = [
@@ -148,8 +159,7 @@ function groupReport(kind: string, group: Group, machines: Machine[]): GroupRepo
     kind,
     name: nameOf(group),
     state,
-    replicas: group.spec.replicas,
-    readyReplicas: group.status.readyReplicas,
+    ...sizeOf(group),
     createdAt: group.metadata.creationTimestamp,
     messages: isUnseen
       ? ["Drover has not looked at it yet"]
@@ -162,15 +172,16 @@ function groupReport(kind: string, group: Group, machines: Machine[]): GroupRepo
 
 export async function readReport(connection: Connection): Promise<Report> {
   const { kube, clock, namespace } = connection;
-  const [sweep, classes, deployments, planes, sets, machines] = await Promise.all([
+  const [sweep, classes, deployments, pools, planes, sets, machines] = await Promise.all([
     lastSweep(connection),
     kube.list(MachineClasses),
     kube.list(MachineDeployments),
+    listPoolsIfAllowed(kube),
     listIfServed(kube, ControlPlaneMachineSets),
     kube.list(MachineSets),
     kube.list(Machines),
   ]);
-  const uids = new Set([...deployments, ...planes, ...sets].map(({ metadata }) => metadata.uid));
+  const uids = new Set([...deployments, ...pools, ...planes, ...sets].map(({ metadata }) => metadata.uid));
   const ownerUid = (object: Resource): string => {
     const uid = controllerOf(object)?.uid ?? "";
     return uids.has(uid) ? uid : "";
@@ -197,6 +208,22 @@ export async function readReport(connection: Connection): Promise<Report> {
     const rollout = inUse.some((set) => set !== current) ? { done, total: deployment.spec.replicas } : undefined;
     return { ...groupReport(MachineDeployments.kind, deployment, []), revision, rollout, pin, sets: inUse };
   };
+  const ofPool = (pool: MachinePool): GroupReport => {
+    const { revision, resources, hourlyCost, machines: total, updatedMachines: done } = pool.status;
+    const sets = oldestFirst(setsOf.get(pool.metadata.uid) ?? [])
+      .reverse()
+      .map(ofSet);
+    const rollout = done < total ? { done, total } : undefined;
+    return {
+      ...groupReport(MachinePools.kind, pool, []),
+      revision,
+      rollout,
+      resources,
+      hourlyCost,
+      limits: pool.spec.limits,
+      sets,
+    };
+  };
   const ofPlane = (plane: ControlPlaneMachineSet): GroupReport => {
     const isRolling = plane.spec.state === "Active" && holding(plane, "Progressing");
     const rollout = isRolling ? { done: plane.status.updatedReplicas, total: plane.spec.replicas } : undefined;
@@ -218,7 +245,12 @@ export async function readReport(connection: Connection): Promise<Report> {
         message: isReady ? undefined : (ready?.message ?? "Drover has not checked it yet"),
       };
     }),
-    groups: [...planes.map(ofPlane), ...deployments.map(ofDeployment), ...(setsOf.get("") ?? []).map(ofSet)],
+    groups: [
+      ...planes.map(ofPlane),
+      ...deployments.map(ofDeployment),
+      ...pools.map(ofPool),
+      ...(setsOf.get("") ?? []).map(ofSet),
+    ],
     machines: (machinesOf.get("") ?? []).map(machineReport),
   };
 }

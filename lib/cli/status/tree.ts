@@ -88,9 +88,20 @@ function machineBranches(machines: MachineReport[], now: number, expand = false)
   ];
 }
 
-function notesOf({ rollout, upgrade, replicas, messages }: GroupReport): string[] {
+/** Such as `cpu 8 of 100, memory 32Gi, $0.38 an hour`. */
+function usageOf({ resources = {}, hourlyCost = 0, limits = {}, replicas }: GroupReport): string {
+  const amounts: Record<string, string | number | undefined> = { ...resources, machines: replicas };
+  const outOf = (name: string, unit = ""): string => (limits[name] === undefined ? "" : ` of ${unit}${limits[name]}`);
+  const names = [...new Set(["cpu", "memory", ...Object.keys(limits)])].filter((name) => name !== "hourlyCost");
+  const cost = `$${hourlyCost.toFixed(2)}${outOf("hourlyCost", "$")} an hour`;
+  return [...names.map((name) => `${name} ${amounts[name] ?? 0}${outOf(name)}`), cost].join(", ");
+}
+
+function notesOf(group: GroupReport): string[] {
+  const { rollout, upgrade, replicas, messages } = group;
   const isUpgrading = upgrade && ["InProgress", "Held", "Failed"].includes(upgrade.state);
   return [
+    ...(group.hourlyCost === undefined ? [] : [usageOf(group)]),
     ...(rollout ? [`${progressBar(rollout.done, rollout.total)} updated`] : []),
     ...(isUpgrading ? [`${progressBar(upgrade.upgradedReplicas ?? 0, replicas)} upgraded to ${upgrade.request}`] : []),
     ...new Set([...messages, ...(isUpgrading ? [upgrade.message] : [])]),

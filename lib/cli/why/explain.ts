@@ -1,6 +1,8 @@
 import type { DisruptionStatus } from "../../api/disruption.ts";
 import type { Machine } from "../../api/machine.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
+import type { Purchase } from "../../api/purchase.ts";
+import { mustLeave } from "../../disruption/drain-plan.ts";
 import { holdOn } from "../../disruption/holds.ts";
 import { isInPlace } from "../../disruption/proposal.ts";
 import type { Explanation } from "../../model/conditions.ts";
@@ -8,8 +10,20 @@ import { conditionOf } from "../../model/conditions.ts";
 import { activeDisruptionOf, DISRUPTION_TARGET, departureOf, namesOf } from "../../model/machine/departure.ts";
 import { predecessorOf } from "../../model/machine/disruption.ts";
 import { isBound, isDoomed, isOriginal, isReady, launchedAt } from "../../model/machine/facts.ts";
-import { annotationOf, controllerOf, isDeleting, isPaused, isReleased, labelOf } from "../../model/objects.ts";
+import {
+  annotationOf,
+  controllerOf,
+  isDeleting,
+  isFlagged,
+  isPaused,
+  isReleased,
+  labelOf,
+} from "../../model/objects.ts";
+import { poolNameOf } from "../../model/pool/members.ts";
+import { purchaseOf } from "../../model/pool/purchases.ts";
 import { iso } from "../../primitives/clock.ts";
+import { listed, sum } from "../../primitives/lists.ts";
+import { counted } from "../output.ts";
 import type { Facts } from "./facts.ts";
 import { type Waiting, waitsOf } from "./waits.ts";
 
@@ -20,7 +34,7 @@ export interface Why {
   /** Such as `MachineDeployment/workers`. */
   owner?: string;
   phase: string;
-  launch: Explanation & { at?: string; predecessor?: string };
+  launch: Explanation & { at?: string; predecessor?: string; purchase?: Purchase };
   /** Why it goes or is to go. `stage` is Pending while nothing has begun. */
   disruption?: Partial<DisruptionStatus> & { reason: string; stage: string; inPlace: boolean };
   /** Why it stays, if no disruption has begun. */
@@ -31,7 +45,15 @@ export interface Why {
 
 function ownerNameOf(machine: Machine): string | undefined {
   const [owner, deployment] = [controllerOf(machine), labelOf(machine, LABEL.deployment)];
+  const pool = purchaseOf(machine) && poolNameOf(machine);
+  if (owner && pool) return `MachinePool/${pool}`;
   return owner && (deployment ? `MachineDeployment/${deployment}` : `${owner.kind}/${owner.name}`);
+}
+
+function describePurchase({ pods = {}, instanceTypes, zone, capacityType, price }: Purchase, owner = "a pool"): string {
+  const count = sum(Object.values(pods), (each) => each);
+  const what = `${capacityType} ${listed(instanceTypes)} in ${zone}, planned at $${price.toFixed(4)} an hour`;
+  return `by ${owner}${count > 0 ? `, to make room for ${counted(count, "pod")}` : ""}: ${what}`;
 }
 
 function launchOf(machine: Machine): Why["launch"] {
@@ -42,6 +64,8 @@ function launchOf(machine: Machine): Why["launch"] {
   const reason = annotationOf(machine, ANNOTATION.replaceReason) ?? "Rollout";
   if (predecessor) return { reason, message: `to take the place of ${predecessor} (${reason})`, at, predecessor };
   const owner = ownerNameOf(machine);
+  const purchase = purchaseOf(machine);
+  if (purchase) return { reason: "Purchase", message: describePurchase(purchase, owner), at, purchase };
   return owner
     ? { reason: "Replicas", message: `to make up the replicas of ${owner}`, at }
     : { reason: "Standalone", message: "for this Machine alone, which has no owner", at };
@@ -56,7 +80,7 @@ function disruptionIn({ machine, set, proposal }: Facts): Why["disruption"] {
   return { ...departure, stage, inPlace: own?.inPlace === true };
 }
 
-function keptBy({ machine, set, node, proposal, later }: Facts): Explanation | undefined {
+function keptBy({ machine, set, pool, node, pods, proposal, later }: Facts): Explanation | undefined {
   if (isReleased(machine)) return { reason: "Released", message: "it was released, and Drover does nothing with it" };
   if (isPaused(machine) && !isDoomed(machine))
     return { reason: "Paused", message: `the Machine has the annotation ${ANNOTATION.paused}` };
@@ -67,6 +91,13 @@ function keptBy({ machine, set, node, proposal, later }: Facts): Explanation | u
     return { reason: "OnHold", message };
   }
   const outlook = later?.dueAt ? `; it is due for ${later.reason} at ${iso(later.dueAt)}` : "";
+  if (pool && isFlagged(machine, ANNOTATION.headroom))
+    return { reason: "Headroom", message: `its free room is its pool's headroom${outlook}` };
+  if (pool?.spec.consolidation.policy === "Never" && node && !pods.some(mustLeave))
+    return {
+      reason: "ConsolidationOff",
+      message: `it is empty, and its pool's consolidation.policy is Never${outlook}`,
+    };
   return { reason: "Wanted", message: `nothing asks for it to go${outlook}` };
 }
 

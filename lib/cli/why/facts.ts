@@ -4,6 +4,7 @@ import { DisruptionPolicies } from "../../api/disruption-policy.ts";
 import { type Machine, Machines, providerOf } from "../../api/machine.ts";
 import { MachineClasses } from "../../api/machine-class.ts";
 import { MachineDeployments } from "../../api/machine-deployment.ts";
+import type { MachinePool } from "../../api/machine-pool.ts";
 import { type MachineSet, MachineSets } from "../../api/machine-set.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import { limitsIn } from "../../disruption/limits.ts";
@@ -17,7 +18,7 @@ import { hasStatus } from "../../kube/errors.ts";
 import { type Node, Nodes, type Pod, Pods } from "../../kube/kinds.ts";
 import { machinesByInstance, nodesByInstance, providerIDOf } from "../../model/nodes.ts";
 import { annotationOf, isOwnedBy, nameOf } from "../../model/objects.ts";
-import { type Connection, lastSweep, listIfServed } from "../connection.ts";
+import { type Connection, lastSweep, listIfServed, listPoolsIfAllowed } from "../connection.ts";
 import { oneLine } from "../output.ts";
 import { UsageError } from "../usage.ts";
 
@@ -29,6 +30,7 @@ export interface Subject {
 export interface Facts {
   machine: Machine;
   set?: MachineSet;
+  pool?: MachinePool;
   /** Absent under a hub too, and for a reader who may see only Drover's resources. So are its pods. */
   node?: Node;
   pods: Pod[];
@@ -86,9 +88,10 @@ function machineOfNode({ machines, nodes }: ClusterView, name: string, namespace
 }
 
 async function readView({ kube, clock }: Connection): Promise<ClusterView> {
-  const [classes, deployments, [controlPlane], policies, sets, machines, nodes = []] = await Promise.all([
+  const [classes, deployments, pools, [controlPlane], policies, sets, machines, nodes = []] = await Promise.all([
     kube.list(MachineClasses),
     kube.list(MachineDeployments),
+    listPoolsIfAllowed(kube),
     listIfServed(kube, ControlPlaneMachineSets),
     unlessForbidden(listIfServed(kube, DisruptionPolicies)),
     kube.list(MachineSets),
@@ -96,7 +99,7 @@ async function readView({ kube, clock }: Connection): Promise<ClusterView> {
     unlessForbidden(kube.list(Nodes)),
   ]);
   return {
-    ...{ classes, deployments, controlPlane, sets, machines, nodes },
+    ...{ classes, deployments, pools, controlPlane, sets, machines, nodes },
     policy: policies?.[0],
     providers: [...new Set(machines.map(({ spec }) => providerOf(spec)))],
     promised: new Set(),
@@ -120,6 +123,7 @@ export async function readFacts(connection: Connection, { kind, name }: Subject)
   return {
     machine,
     set: view.sets.find((set) => isOwnedBy(machine, set)),
+    pool: own[0]?.pool,
     node,
     pods: pods ?? [],
     proposal: proposalsIn(view, own, limitsIn(view, owners)).proposals.find(isOfIt),

@@ -32,14 +32,15 @@ export function setToBuyInto(pool: MachinePool, sets: MachineSet[]): MachineSet 
   return { reason, message };
 }
 
-const LIMIT_NAME = /^(cpu|memory|ephemeral-storage|pods|machines|hourlyCost|hugepages-.+|.+\/.+)$/;
+export const isLimit = (name: string): boolean =>
+  /^(cpu|memory|ephemeral-storage|pods|machines|hourlyCost|hugepages-.+|.+\/.+)$/.test(name);
+export const KNOWN_LIMITS = "use cpu, memory, machines, hourlyCost, or an extended resource such as nvidia.com/gpu";
 
 /** A misspelt limit would be none at all. */
 export function unknownLimitIn(limits: Record<string, unknown> = {}): Explanation | undefined {
-  const name = Object.keys(limits).find((each) => !LIMIT_NAME.test(each));
+  const name = Object.keys(limits).find((each) => !isLimit(each));
   if (name === undefined) return undefined;
-  const known = "use cpu, memory, machines, hourlyCost, or an extended resource such as nvidia.com/gpu";
-  return { reason: "UnknownLimit", message: `limits: there is no ${JSON.stringify(name)}; ${known}` };
+  return { reason: "UnknownLimit", message: `limits: there is no ${JSON.stringify(name)}; ${KNOWN_LIMITS}` };
 }
 
 function limitOf(name: string, amount: string | number): number {

@@ -13,12 +13,17 @@ const empty = (cluster, name) => {
 test("a machine with only a DaemonSet's pod goes after consolidation.after, and the pool then costs nothing more", async () => {
   const { sim, cluster, names } = await simulatePool({ pool: after("3m"), purchases: [{}, {}] });
   const ownerReferences = [{ apiVersion: "apps/v1", kind: "DaemonSet", name: "agent", uid: "1", controller: true }];
-  cluster.pods.create({ metadata: { name: "agent", ownerReferences }, spec: { nodeName: empty(cluster, names[0]), containers: [] } });
+  cluster.pods.create({
+    metadata: { name: "agent", ownerReferences },
+    spec: { nodeName: empty(cluster, names[0]), containers: [] },
+  });
   const took = await sim.until(() => cluster.machines.get(names[0]).metadata.deletionTimestamp, "5m");
   expect(took).toBeGreaterThan(180_000);
   await sim.converge();
   expect(namesOf(cluster.machines.list())).toEqual([names[1]]);
-  expect(cluster.events("MachineRemoved")).toMatchObject([{ message: expect.stringContaining("reason Consolidation") }]);
+  expect(cluster.events("MachineRemoved")).toMatchObject([
+    { message: expect.stringContaining("reason Consolidation") },
+  ]);
 
   await sim.run("1m");
   const from = sim.calls.length;
@@ -35,13 +40,23 @@ test("a pod that lands as its Node is cordoned keeps the machine", async () => {
   const job = startJob(cluster, node, {});
   await sim.until(() => !cluster.nodes.get(node).spec.unschedulable, "5s");
   await sim.run("2m");
-  expect([namesOf(cluster.pods.list()), annotationOf(cluster.machines.get(names[0]), "empty-since")]).toEqual([[job], undefined]);
+  expect([namesOf(cluster.pods.list()), annotationOf(cluster.machines.get(names[0]), "empty-since")]).toEqual([
+    [job],
+    undefined,
+  ]);
 });
 
 test.for([
   ["policy Never", (cluster) => cluster.pools.patch("general", { spec: NEVER })],
-  ["a budget of 0", (cluster) => cluster.apply(disruptionPolicy({ budgets: [{ machines: 0, reasons: ["Consolidation"] }] }))],
-  ["a hold", (cluster, name) => cluster.machines.patch(name, { metadata: { annotations: { "drover.io/do-not-disrupt": "true" } } })],
+  [
+    "a budget of 0",
+    (cluster) => cluster.apply(disruptionPolicy({ budgets: [{ machines: 0, reasons: ["Consolidation"] }] })),
+  ],
+  [
+    "a hold",
+    (cluster, name) =>
+      cluster.machines.patch(name, { metadata: { annotations: { "drover.io/do-not-disrupt": "true" } } }),
+  ],
 ])("an empty machine is kept by %s", async ([, keep]) => {
   const { sim, cluster, names } = await simulatePool({ pool: after("0s") });
   keep(cluster, names[0]);

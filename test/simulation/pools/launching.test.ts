@@ -11,7 +11,8 @@ test("a purchase is launched as bought, and its Node takes no pod before it has 
   const { sim, cluster, pool } = await simulatePool({ class: OPEN, purchases: [] });
   const open = [];
   cluster.api.store.onChange(({ resource, object }) => {
-    if (resource.kind === "Node" && !object.spec.taints?.some(({ key }) => key === "drover.io/unlabeled")) open.push(object.metadata.labels);
+    if (resource.kind === "Node" && !object.spec.taints?.some(({ key }) => key === "drover.io/unlabeled"))
+      open.push(object.metadata.labels);
   });
   const [name] = buy(sim, cluster, { zone: "us-east-1b", instanceTypes: ["c6i.xlarge", "c5.xlarge"] });
   await sim.converge();
@@ -83,7 +84,10 @@ test("with no other spot pool it falls back to on-demand, and later returns to s
 
 test("a replacement that may not fall back is given up once, and a machine that is deleted or never joins gets none", async () => {
   const purchases = [{ capacityTypes: ["Spot"] }, { zone: "us-east-1b" }];
-  const { sim, cluster, names } = await simulatePool({ purchases, pool: { template: { spec: { creationTimeout: "1m" } } } });
+  const { sim, cluster, names } = await simulatePool({
+    purchases,
+    pool: { template: { spec: { creationTimeout: "1m" } } },
+  });
   sim.ec2.limitCapacity({ zone: "us-east-1a", capacityType: "Spot" }, 0);
   const made = new Set();
   cluster.home.store.onChange(({ resource, object }) => resource.kind === "Machine" && made.add(object.metadata.name));

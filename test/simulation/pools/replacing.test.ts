@@ -19,8 +19,18 @@ test("a rollout replaces each machine in its zone, and leaves its limits as they
   }, "3m");
   await sim.converge();
   expect([[...left], Math.max(...sizes)]).toEqual([[1], 3]);
-  expect(cluster.instances().map(({ zone }) => zone).sort()).toEqual(["us-east-1a", "us-east-1b"]);
-  expect(pool().status).toMatchObject({ revision: 2, machines: 2, updatedMachines: 2, set: namesOf(cluster.sets.list()).join() });
+  expect(
+    cluster
+      .instances()
+      .map(({ zone }) => zone)
+      .sort(),
+  ).toEqual(["us-east-1a", "us-east-1b"]);
+  expect(pool().status).toMatchObject({
+    revision: 2,
+    machines: 2,
+    updatedMachines: 2,
+    set: namesOf(cluster.sets.list()).join(),
+  });
 });
 
 test("a rollout to a bad image takes no machine, and a revert clears its successor away", async () => {
@@ -34,26 +44,36 @@ test("a rollout to a bad image takes no machine, and a revert clears its success
 });
 
 test("labels reach a Node in place, and new requirements replace it or say why they cannot", async () => {
-  const { sim, cluster, names, pool } = await simulatePool({ class: { providerSpec: { instanceTypes: null } }, pool: NEVER });
+  const { sim, cluster, names, pool } = await simulatePool({
+    class: { providerSpec: { instanceTypes: null } },
+    pool: NEVER,
+  });
   const taints = [{ key: "dedicated", effect: "NoExecute" }];
   edit(cluster, { template: { spec: { nodeTemplate: { labels: { team: "a" }, taints } } } });
   await sim.until(() => cluster.podEnds.length > 0, "2m");
   await sim.converge();
   expect([cluster.nodeOf(names[0]).metadata.labels.team, cluster.podEnds[0].how]).toEqual(["a", "evicted"]);
 
-  const only = (family) => edit(cluster, { requirements: [{ key: "drover.io/instance-family", operator: "In", values: [family] }] });
+  const only = (family) =>
+    edit(cluster, { requirements: [{ key: "drover.io/instance-family", operator: "In", values: [family] }] });
   only("none");
   await sim.until(() => conditionOf(pool(), "Stalled").reason === "NoSuccessor", "10s");
   expect(sim.ec2.instances()).toHaveLength(1);
   only("c6i");
   // A c6i.large would have half the memory.
-  await sim.until(hasOnly(cluster, ({ type }) => type === "c6i.xlarge"), "2m");
+  await sim.until(
+    hasOnly(cluster, ({ type }) => type === "c6i.xlarge"),
+    "2m",
+  );
   await sim.converge();
   expect([sim.ec2.instances().length, pool().status.revision]).toEqual([2, 1]);
 });
 
 test("a newer image waits for imageUpdates, and then for the pause and the window", async () => {
-  const { sim, cluster, pool } = await simulatePool({ class: { providerSpec: { image: `ssm:${imageParameter}` } }, pool: NEVER });
+  const { sim, cluster, pool } = await simulatePool({
+    class: { providerSpec: { image: `ssm:${imageParameter}` } },
+    pool: NEVER,
+  });
   sim.aws.putParameter(cluster, imageParameter, images.second);
   await sim.until(() => conditionOf(pool(), "ImageOutdated").status === "True", "15m");
   const opens = new Date(sim.now() + 180_000);
@@ -66,7 +86,10 @@ test("a newer image waits for imageUpdates, and then for the pause and the windo
   await sim.run("4m");
   expect(sim.ec2.instances()).toHaveLength(1);
   pause(null);
-  await sim.until(hasOnly(cluster, ({ image }) => image === images.second), "2m");
+  await sim.until(
+    hasOnly(cluster, ({ image }) => image === images.second),
+    "2m",
+  );
 });
 
 test.for([
@@ -75,12 +98,19 @@ test.for([
   ["Dead", {}, (sim, id) => sim.ec2.terminate(id)],
   ["Unhealthy", { template: { spec: { healthTimeout: "1m" } } }, (sim, id) => sim.cluster().hang(id, { atOnce: true })],
 ])("a machine is replaced as %s with what was bought", async ([reason, spec, afflict]) => {
-  const { sim, cluster, names } = await simulatePool({ pool: { ...NEVER, ...spec }, purchases: [{ zone: "us-east-1c" }] });
+  const { sim, cluster, names } = await simulatePool({
+    pool: { ...NEVER, ...spec },
+    purchases: [{ zone: "us-east-1c" }],
+  });
   const bought = annotationOf(cluster.machines.get(names[0]), "purchase");
   afflict(sim, cluster.instanceOf(names[0]).id);
   await sim.until(() => !cluster.machines.get(names[0]), "8m");
   const [machine, ...others] = cluster.machines.list();
-  expect([annotationOf(machine, "replace-reason"), annotationOf(machine, "purchase"), others]).toEqual([reason, bought, []]);
+  expect([annotationOf(machine, "replace-reason"), annotationOf(machine, "purchase"), others]).toEqual([
+    reason,
+    bought,
+    [],
+  ]);
 });
 
 test("a successor that finds no capacity is tried again every few minutes, and no oftener", async () => {
@@ -107,7 +137,12 @@ test("a pool and a deployment of one name keep apart, and Retain keeps the machi
   await sim.until(() => !pool(), "30s");
   expect(cluster.instances()).toHaveLength(2);
 
-  cluster.apply({ apiVersion: "drover.io/v1", kind: "MachinePool", metadata: { name: "general" }, spec: { ...spec, deletionPolicy: "Delete" } });
+  cluster.apply({
+    apiVersion: "drover.io/v1",
+    kind: "MachinePool",
+    metadata: { name: "general" },
+    spec: { ...spec, deletionPolicy: "Delete" },
+  });
   await sim.converge();
   expect([pool().status.machines, sim.ec2.instances().length]).toEqual([1, 2]);
   cluster.pools.delete("general");
@@ -119,5 +154,8 @@ test("a misspelt limit stops all buying, and says so", async () => {
   const { sim, cluster, pool } = await simulatePool({ purchases: [] });
   edit(cluster, { limits: { cpus: 4 } });
   await sim.run("2s");
-  expect([pool().status.set, conditionOf(pool(), "Stalled").message]).toEqual([undefined, expect.stringContaining('"cpus"')]);
+  expect([pool().status.set, conditionOf(pool(), "Stalled").message]).toEqual([
+    undefined,
+    expect.stringContaining('"cpus"'),
+  ]);
 });
