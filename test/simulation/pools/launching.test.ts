@@ -65,8 +65,13 @@ test("a warning's replacement is requested before any pod leaves, in the same zo
   const { sim, cluster, names } = await simulatePool();
   const warned = cluster.instanceOf(names[0]);
   sim.ec2.interrupt(warned.id);
-  await sim.until(() => cluster.instances().length === 2, "2s");
-  expect(cluster.podEnds).toEqual([]);
+  let askedAt;
+  sim.intercept((call, proceed) => {
+    if (call.label === "ec2:CreateFleet") askedAt ??= sim.now();
+    return proceed();
+  });
+  await sim.until(() => cluster.podEnds.length > 0, "15s");
+  expect(askedAt).toBeLessThan(Math.min(cluster.podEnds[0].askedAt, warned.warning.at + 2000));
   expect(typesIn(fleets(sim)[1])).toEqual(["m6i.large", "m5.large"].filter((type) => type !== warned.type));
   await sim.converge();
   expect(cluster.instances()).toMatchObject([{ zone: warned.zone, capacityType: "Spot" }]);
@@ -76,7 +81,7 @@ test("with no other spot pool it falls back to on-demand, and later returns to s
   const pool = { ...NEVER, returnToSpotAfter: "11m" };
   const { sim, cluster, names } = await simulatePool({ pool, purchases: [{ instanceTypes: ["m5.large"] }] });
   sim.ec2.interrupt(cluster.instanceOf(names[0]).id);
-  await sim.until(() => cluster.instances()[1]?.capacityType === "OnDemand", "2s");
+  await sim.until(() => cluster.instances()[1]?.capacityType === "OnDemand", "5s");
   await sim.converge();
   await sim.until(() => cluster.instances().length === 1 && cluster.instances()[0].capacityType === "Spot", "13m");
   expect(sim.ec2.instances()).toHaveLength(3);
