@@ -14,6 +14,8 @@ const AT_ONCE_MS = 100;
 export interface DrainWait extends Explanation {
   /** The next last call, or end of a wait. */
   at?: number;
+  /** When the last pod will have used up its grace period, once all are stopping. */
+  stoppedAt?: number;
 }
 
 const until = (end: number): string => (Number.isFinite(end) ? ` until ${iso(end)}` : "");
@@ -57,5 +59,12 @@ export function explainDrain(plan: DrainPlan, results: Result[], now: number): D
   }
   const fault = results.find(({ noSurge }) => noSurge?.isFault)?.noSurge;
   const message = `waiting for ${listed(plan.remaining.map(podName))} to stop`;
-  return { reason: "Draining", message: fault ? `${message}; no pod surge, since ${fault.why}` : message, at };
+  // The timestamp is rounded down to a second. A pod that uses all its grace period is gone by the next.
+  const stoppedAt = plan.remaining.every(isDeleting) ? Math.max(...plan.remaining.map(stopsBy)) + 1000 : undefined;
+  return {
+    reason: "Draining",
+    message: fault ? `${message}; no pod surge, since ${fault.why}` : message,
+    at,
+    stoppedAt,
+  };
 }

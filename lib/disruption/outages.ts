@@ -114,10 +114,10 @@ function vacanciesOf(owner: Owner, count: number, { serving }: Availability, now
 
   const isOverdue = (since: number): boolean => now > since + deployment.spec.progressDeadlineSeconds * 1000;
   const stalled = holding(deployment, "Stalled");
-  const isHalted = isPaused(deployment) || isPaused(newest.set);
+  const isHalted = isPaused(deployment) || isPaused(newest.set) || (stalled && stalled.reason !== OVERDUE);
   // A drain may have used up the rollout's deadline, so each place has one of its own, from when its Machine was made.
   const stuck =
-    (stalled && stalled.reason !== OVERDUE) || (isHalted && isOverdue(timeOf(deployment.status.progressedAt)))
+    holding(newest.set, "Stalled") || (isHalted && isOverdue(timeOf(deployment.status.progressedAt)))
       ? count
       : owner.staying.filter((each) => isStarting(each) && isOverdue(createdAt(each))).length;
   const only = sharingFate(owner, newest);

@@ -16,7 +16,7 @@ import { iso } from "../../primitives/clock.ts";
 import { listed } from "../../primitives/lists.ts";
 import type { Step } from "../../runtime/step.ts";
 import type { Tracked } from "./instance.ts";
-import { leaveLoadBalancers } from "./load-balancers.ts";
+import { leaveLoadBalancers, nearDeadlineOf } from "./load-balancers.ts";
 import { mark, markOnce } from "./moments.ts";
 import { nodePatchFor } from "./node-template.ts";
 import { hookWait, type Wait } from "./wait.ts";
@@ -54,7 +54,7 @@ export async function vacate(step: Step, tracked: Tracked, node: Node): Promise<
       startedAt,
       mayEvict: !first,
       timeoutAt: first || wasHeld ? undefined : timeoutOf(tracked.machine),
-      deadline: isWarned(tracked.machine) ? timeOf(interruption?.deadline ?? interruption?.noticedAt) : undefined,
+      deadline: interruption?.kind === "Reboot" ? undefined : nearDeadlineOf(tracked.machine, step.now()),
     });
     // Budgets get the whole of drainTimeout after the last hold, however that ended.
     if (wasHeld && pods && pods.reason !== WAITING_FOR_HOLD) await mark(step, tracked, "drainStartedAt");
@@ -64,7 +64,9 @@ export async function vacate(step: Step, tracked: Tracked, node: Node): Promise<
     const isQuick = step.now() - startedAt < 20_000 && (wait === undefined || wait.reason === "Draining");
     const usual = wait?.reason === "WaitingForPodSurge" ? 2000 : 5000;
     const every = isQuick ? 1000 : step.now() - startedAt < 120_000 ? usual : 10_000;
-    if (wait) return { ...wait, at: nextOf(step.now(), [pods?.at, first?.at]), every };
+    // A warned machine holds up no successor, so the next poll will do.
+    const stoppedAt = isWarned(tracked.machine) ? undefined : pods?.stoppedAt;
+    if (wait) return { ...wait, at: nextOf(step.now(), [pods?.at, first?.at, stoppedAt]), every };
     // The scheduler may not have seen the cordon yet, so one look at an empty node is not enough.
     if (!node.spec.unschedulable) return { reason: "Draining", message: "the Node was just cordoned", every };
   }

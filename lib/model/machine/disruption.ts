@@ -76,15 +76,16 @@ export function isBesideSurge(machine: Machine): boolean {
   return !inPlace && (heldSince !== undefined || (stage === "Waiting" && blocker?.reason === ON_HOLD));
 }
 
-/** The waits of a drain that may last for hours. */
-const OBSTRUCTED = /Blocked|Hold|Hook|Pod/;
+/** The waits of a drain or a deletion that may last. */
+const OBSTRUCTED = /Blocked|Hold|Hook|Pod|LoadBalancers|Volumes|Failed/;
 /** The waits that are the normal course of things. */
 const ROUTINE = ["WaitingForSuccessor", "WaitingForMachines"];
 
 /** What keeps these machines' disruptions from going on, for their owner to say. */
 export function blockerAmong(machines: Machine[]): Explanation | undefined {
   const drains = machines.flatMap((machine) => {
-    const wait = holding(machine, "Terminating") ?? holding(machine, "Draining");
+    const upgrade = machine.status.upgrade?.state === "Draining" ? machine.status.upgrade : undefined;
+    const wait = holding(machine, "Terminating") ?? holding(machine, "Draining") ?? upgrade;
     return wait && OBSTRUCTED.test(wait.reason) ? [{ machine, wait }] : [];
   });
   const turns = machines.flatMap((machine) => {

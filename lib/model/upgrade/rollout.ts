@@ -3,7 +3,7 @@ import type { RolloutStatus } from "../../api/upgrade-status.ts";
 import { iso } from "../../primitives/clock.ts";
 import { listed, some } from "../../primitives/lists.ts";
 import type { Explanation } from "../conditions.ts";
-import { withCauses } from "../fleet-status.ts";
+import { withBlocker, withCauses } from "../fleet-status.ts";
 import { blockerAmong } from "../machine/disruption.ts";
 import { hasJoined, isDoomed } from "../machine/facts.ts";
 import { isDeleting, nameOf } from "../objects.ts";
@@ -137,7 +137,10 @@ function follow(view: RolloutView, standing: Standing, known: RolloutStatus | un
   }
   const now =
     inFlight.length > 0
-      ? { reason: "UpgradingMachines", message: `${tally}; upgrading ${listed(inFlight.map(nameOf).sort())}` }
+      ? {
+          reason: "UpgradingMachines",
+          message: withBlocker(`${tally}; upgrading ${listed(inFlight.map(nameOf).sort())}`, inFlight),
+        }
       : (withTally(tally, blockerAmong(waiting)) ?? {
           reason: "WaitingForMachines",
           message: withCauses(`${tally}; waiting for machines to be available`, joined),

@@ -8,6 +8,7 @@ import { explain } from "../../../lib/cli/why/explain.ts";
 import { parseSubject, readFacts } from "../../../lib/cli/why/facts.ts";
 import { renderWhy } from "../../../lib/cli/why/text.ts";
 import { disruptionPolicy } from "../../../sandbox/simulation/manifests.ts";
+import { ask, SCRIPT } from "../../../sandbox/simulation/topics/upgrades/requests.ts";
 import { images, machineClass, simulateWorkers } from "../support/index.ts";
 import { finish, operate, workers } from "./support.ts";
 
@@ -151,6 +152,17 @@ test("why gives no end to a blocked drain for a taint, which has none", async ()
   const { waitingFor } = await why(world, `machine/${cluster.machines.list()[0].metadata.name}`);
   expect(waitingFor).toEqual([{ reason: "DrainBlocked", message }]);
   expect(await rolloutStatus(world)).toMatchObject({ message });
+});
+
+test("the owner's Ready message names the budget that blocks an upgrade's drain", async () => {
+  const { sim, cluster } = await simulateWorkers({ class: { upgrade: SCRIPT }, deployment: { replicas: 1 } });
+  cluster.runWorkload({ replicas: 1, minAvailable: 1 });
+  await sim.run("5s");
+  ask(cluster.deployments, "workers", "version=1.34.2");
+  await sim.run("70s");
+  const ready = cluster.deployments.get("workers").status.conditions.find(({ type }) => type === "Ready");
+  expect(ready.message).toContain("cannot evict default/web-1");
+  expect((await rolloutStatus({ sim, cluster })).message).toContain("cannot evict default/web-1");
 });
 
 test("an annotation's text stays on its line, and sends the terminal no command", async () => {

@@ -137,6 +137,15 @@ test("retirements launch first, within the surge, and drain once the new node is
   expect(seen).toEqual({ most: 7, fewest: 5 });
 });
 
+test("a pod that its budget keeps on a retired machine still gets its grace period", async () => {
+  const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 1 } });
+  cluster.runWorkload({ replicas: 1, minAvailable: 1 });
+  await sim.run("5s");
+  sim.ec2.retire(ids(cluster), { inSeconds: 240 });
+  await sim.run("5m");
+  expect(cluster.podEnds).toMatchObject([{ how: "deleted", hadGrace: true }]);
+});
+
 test("an ignored notice does not hide one that is heeded", async () => {
   const { sim, cluster } = await simulateWorkers({ deployment: { replicas: 1, ...policy({ reboot: "Replace" }) } });
   const [id] = ids(cluster);

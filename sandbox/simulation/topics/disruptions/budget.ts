@@ -30,7 +30,10 @@ export function checkBudget(onlooker: Onlooker): (taking: Taking) => void {
     if (machine.status.joinedAt && !before?.status.joinedAt) emptied.get(owner)?.shift();
     if (!isGone || !member.takenUnder) return;
     const left = members.since(FOREVER).filter((each) => owners.of(each.machine) === owner);
-    if (left.length < fewestWanted(owner, now())) emptied.set(owner, [...(emptied.get(owner) ?? []), member]);
+    // What a scale-up has yet to fill is not its place.
+    const isSucceeded = left.some((each) => member.recorded?.successors?.includes(each.machine.metadata.name));
+    if (!isSucceeded && left.length < fewestWanted(owner, now()))
+      emptied.set(owner, [...(emptied.get(owner) ?? []), member]);
   });
 
   const zoneOf = ({ machine }: Member) => aws.ec2.instance(instanceIdOf(machine.spec.providerID ?? ""))?.zone;
