@@ -10,7 +10,7 @@ import type { Proposal } from "./proposal.ts";
 /** The patch that gives a staying machine's Node the cordon and the taint that its disruption calls for, and no others. */
 export function marksPatchFor(machine: Machine, node: Node, proposal: Proposal | undefined): Patch | undefined {
   const recorded = disruptionOf(machine);
-  const isOurs = annotationOf(node, ANNOTATION.disruptionCordon) !== undefined;
+  const isOurs = isCordonedByDrover(node);
   const isTainting = recorded?.stage === "Draining" && recorded.inPlace && recorded.reason === "Rollout";
   // An upgrade leaves a cordon that it finds in place, and relies on it.
   const isLent = isOurs && (hasUpgradeInFlight(machine) || machine.status.upgrade?.hostChanged);
@@ -35,3 +35,17 @@ export function marksPatchFor(machine: Machine, node: Node, proposal: Proposal |
     },
   };
 }
+
+const isCordonedByDrover = (node: Node): boolean => annotationOf(node, ANNOTATION.disruptionCordon) !== undefined;
+
+export const hasMarks = (node: Node): boolean =>
+  isCordonedByDrover(node) || (node.spec.taints?.some(({ key }) => key === TAINT.outdated) ?? false);
+
+/** The patch for a Node that Drover lets go of. A cordon that is someone else's has no annotation, and stays. */
+export const unmarking = (node: Node, annotations: Record<string, string | null>): Patch => ({
+  metadata: { annotations: { [ANNOTATION.disruptionCordon]: null, ...annotations } },
+  spec: {
+    taints: node.spec.taints?.filter(({ key }) => key !== TAINT.outdated),
+    ...(isCordonedByDrover(node) && { unschedulable: null }),
+  },
+});

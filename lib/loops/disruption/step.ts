@@ -21,7 +21,6 @@ import { PARALLEL } from "../../kube/client.ts";
 import type { Pod } from "../../kube/kinds.ts";
 import { Nodes, Pods } from "../../kube/kinds.ts";
 import { finding, observed, stalledBy } from "../../model/conditions.ts";
-import { disruptionOf } from "../../model/machine/disruption.ts";
 import { reassess } from "../../model/machine/reassess.ts";
 import { nameOf, nextOf, timeOf } from "../../model/objects.ts";
 import type { Outcome, Step } from "../../runtime/step.ts";
@@ -76,13 +75,12 @@ export async function disruptionStep(step: Step): Promise<Outcome> {
   return { at, every: [...plan.decisions.values()].some(isYoung) ? HOLD_POLL_MS : undefined };
 }
 
-/** The watch cache will do, since the drain looks for holds again; but not to tell that a cordoned Node is still empty. */
+/** Not from the watch cache: a pod that it lacks would cost its Machine, whose deletion cannot be taken back. */
 async function withPods(step: Step, view: Omit<ClusterView, "pods" | "now">): Promise<DisruptionPlan> {
   const pods = new Map<string, Pod[]>();
   async function read(machine: Machine): Promise<void> {
     const node = machine.status.nodeRef?.name;
-    const cached = disruptionOf(machine)?.reason !== "Consolidation";
-    const found = node ? await step.workload.list(Pods, { fields: { "spec.nodeName": node }, cached }) : [];
+    const found = node ? await step.workload.list(Pods, { fields: { "spec.nodeName": node } }) : [];
     pods.set(nameOf(machine), found);
   }
   for (let round = 1; ; round++) {

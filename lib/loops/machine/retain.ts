@@ -2,6 +2,7 @@ import { cloudOf } from "../../actions/driver.ts";
 import { millisOf } from "../../api/duration.ts";
 import type { Machine } from "../../api/machine.ts";
 import { ANNOTATION, instanceIdOf } from "../../api/names.ts";
+import { unmarking } from "../../disruption/node-marks.ts";
 import { NotOwnedError } from "../../drivers/contract.ts";
 import { asDriverError, REACTIONS } from "../../drivers/reactions.ts";
 import { type Node, Nodes } from "../../kube/kinds.ts";
@@ -20,7 +21,7 @@ export async function retain(step: Step, machine: Machine, node: Node | undefine
   const { driver, context } = cloudOf(step);
   const { providerID = "" } = machine.spec;
   if (node && !annotationOf(node, ANNOTATION.retained))
-    await step.workload.patch(Nodes, node, { metadata: { annotations: { [ANNOTATION.retained]: "true" } } });
+    await step.workload.patch(Nodes, node, unmarking(node, { [ANNOTATION.retained]: "true" }));
   if (!node && !driver.retainMachine && machine.status.interruption?.kind !== "Terminated") {
     const isBooting = !hasJoined(machine) && step.now() < launchedAt(machine) + millisOf(machine.spec.creationTimeout);
     const message = `only its Node can record that ${instanceIdOf(providerID)} is retained, and it has none; to let the instance go unrecorded, remove this Machine's finalizer`;

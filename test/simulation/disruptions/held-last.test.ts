@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { deleteInForeground } from "../../../sandbox/simulation/foreground.ts";
 import { alike, HELD, isCordoned, SURGELESS, simulateFleets, withTemplate, zoneOf } from "./support.ts";
 
 test.each(["drover.io/do-not-disrupt", "drover.io/paused"])(
@@ -143,4 +144,17 @@ test("a rollout's machine that is cordoned by hand and held by annotation stalls
   roll();
   await sim.run("40m");
   expect(others.map(stays)).toEqual([false, false]);
+});
+
+test("a Node that is retained while it waits for a hold is left without Drover's cordon and taint", async () => {
+  const { sim, cluster, first, job, roll, edit, gone } = await simulateFleets({ workers: {} }, { busy: false });
+  await job(first()[0]);
+  roll();
+  await sim.until(() => isCordoned(cluster.nodeOf(first()[0])));
+  edit("workers", { deletionPolicy: "Retain" });
+  deleteInForeground(cluster, "workers");
+  await gone();
+  await sim.run("2s");
+  const { unschedulable, taints = [] } = cluster.nodeOf(first()[0]).spec;
+  expect([unschedulable, taints]).toEqual([undefined, []]);
 });
