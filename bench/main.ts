@@ -8,6 +8,9 @@ import { holds, type Row, render } from "./figures.ts";
 import { scaleRows, stormRows, warningRows } from "./launching.ts";
 import { memoryRows } from "./memory.ts";
 import { rolloutRows } from "./rollout.ts";
+import { mixRows } from "./scheduling/mixes.ts";
+import { realSchedulerRows } from "./scheduling/real-scheduler.ts";
+import { speedRows } from "./scheduling/speed.ts";
 
 Object.assign(process.env, {
   AWS_EC2_METADATA_DISABLED: "true",
@@ -25,11 +28,16 @@ const BENCHMARKS: Record<string, () => AsyncGenerator<Row>> = {
   settled: settledRows,
   rollout: rolloutRows,
   cost: costRows,
+  planning: () => speedRows(program.opts()),
+  packing: () => mixRows(program.opts()),
+  scheduler: () => realSchedulerRows(program.opts()),
 };
 
 const program = new Command("npm run bench --")
   .description("Measures Drover against its targets. A miss is shown, and is no error.")
   .addArgument(new Argument("[benchmarks...]", "which to run; all by default").choices(Object.keys(BENCHMARKS)))
+  .option("--catalog <file>", "a CSV of instance types, for planning, packing and scheduler")
+  .option("--pods <file>", "a CSV of Deployments, for scheduler")
   .option("--json", "print one JSON document at the end")
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .parse();

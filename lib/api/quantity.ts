@@ -13,7 +13,9 @@ export function parseQuantity(resource: string, quantity: string | number): numb
 }
 
 export function resourcesOf(quantities: Record<string, string | number> = {}): Resources {
-  return Object.fromEntries(Object.entries(quantities).map(([name, value]) => [name, parseQuantity(name, value)]));
+  const resources: Resources = {};
+  for (const [name, value] of Object.entries(quantities)) resources[name] = parseQuantity(name, value);
+  return resources;
 }
 
 const rounded = (amount: number): number => Number(amount.toFixed(3));

@@ -22,6 +22,8 @@ export interface Counter {
   topology?: Topology;
   byDomain: Map<string, number>;
   total: number;
+  /** On the machine that `tryOption` is filling, where a map would be too slow. Zero at any other time. */
+  inTrial: number;
 }
 
 /** Values that are looked up by the labels of a pod, so that a pod is not tried against every selector. */
@@ -75,7 +77,7 @@ export function counterOf(
   onNew?: (counter: Counter) => void,
 ): Counter {
   return remembered(registry.counters, `${topology?.filter.id} ${topology?.key} ${name}`, () => {
-    const counter = { topology, byDomain: new Map(), total: 0 };
+    const counter = { topology, byDomain: new Map(), total: 0, inTrial: 0 };
     onNew?.(counter);
     return counter;
   });

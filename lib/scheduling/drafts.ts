@@ -9,6 +9,8 @@ import type { Pod, Vector } from "./pods.ts";
 export interface Draft extends Host {
   option: Option;
   pods: Pod[];
+  /** Once it has failed to grow: the few options that it could still change to. */
+  upgrades?: Option[];
 }
 
 export const costOf = (drafts: Draft[]): number => sum(drafts, ({ option }) => option.cost);
@@ -34,10 +36,10 @@ export function commit(registry: Registry, drafts: Draft[], times: 1 | -1): void
   }
 }
 
-/** The cheapest that holds so much and is within limits, if need be in place of one that is paid for. */
-export function cheapestOption({ options }: NodeGroup, used: Vector, inPlaceOf?: Option): Option | undefined {
+/** The cheapest that holds so much and is within limits. */
+export function cheapestOption({ options }: NodeGroup, used: Vector): Option | undefined {
   for (const option of options) {
-    if (holds(option.room, used) && !overLimit(option.charges, inPlaceOf?.charges)) return option;
+    if (holds(option.room, used) && !overLimit(option.charges)) return option;
   }
   return undefined;
 }

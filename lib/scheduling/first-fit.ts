@@ -1,8 +1,8 @@
 import { groupBy, remembered } from "../primitives/lists.ts";
 import type { Registry } from "./counters.ts";
 import { cheapestOption, commit, type Draft, draftOf } from "./drafts.ts";
-import { addTo, admits, bind, exceededInDomain, exceededOnNode, hasRoom, unmetAffinity } from "./fit.ts";
-import { pay } from "./limits.ts";
+import { admits, bind, exceededInDomain, exceededOnNode, hasRoom, holds, unmetAffinity } from "./fit.ts";
+import { overLimit, pay } from "./limits.ts";
 import type { NodeGroup, Option } from "./node-groups.ts";
 import { fitsNode, type OpenNode, place } from "./nodes.ts";
 import type { Demand, Pod } from "./pods.ts";
@@ -15,6 +15,8 @@ export interface Market {
   groups: NodeGroup[];
   /** For each pod, the groups that admit it: by their pool's weight, and the cheapest first. */
   tiers: Map<Pod, NodeGroup[][]>;
+  /** Whether the machine with the fewest pods is tried first, in place of the latest. It is slower. */
+  isEven?: boolean;
 }
 
 interface Spot {
@@ -43,15 +45,23 @@ export function tiersOf({ groups, tiers }: Market, pod: Pod): NodeGroup[][] {
   });
 }
 
+function grown(draft: Draft, { requests }: Pod): Option | undefined {
+  const { option: current, used, upgrades = current.group.options } = draft;
+  const isAllowed = ({ charges }: Option): boolean => !overLimit(charges, current.charges);
+  const option = upgrades.find(
+    (other) => hasRoom(other.room, used, requests) && holds(other.room, used) && isAllowed(other),
+  );
+  if (!option && upgrades.length > RECENT)
+    draft.upgrades = upgrades.filter((other) => holds(other.room, used) && isAllowed(other));
+  return option;
+}
+
 function onDraft(drafts: Draft[], pod: Pod, lookBack: number, mayGrow: boolean): Spot | undefined {
   for (let i = drafts.length - 1; i >= 0 && i >= drafts.length - lookBack; i--) {
     const draft = drafts[i];
     if (!draft || exceededOnNode(draft, pod.rules) || unmetAffinity(draft, pod.rules)) continue;
     if (hasRoom(draft.option.room, draft.used, pod.requests)) return { draft, option: draft.option };
-    if (!mayGrow) continue;
-    const used = draft.used.slice();
-    addTo(used, pod.requests);
-    const option = cheapestOption(draft.option.group, used, draft.option);
+    const option = mayGrow && grown(draft, pod);
     if (option) return { draft, option };
   }
   return undefined;
@@ -72,7 +82,10 @@ function search(market: Market, drafts: Drafts, pod: Pod, withOffered: boolean):
       const option = cheapestOption(group, pod.requests);
       return option && { option };
     };
+    const fullestFirst = (): Draft[] =>
+      groups.flatMap((group) => drafts.get(group) ?? []).sort((a, b) => b.pods.length - a.pods.length);
     const spot =
+      (market.isEven ? onDraft(fullestFirst(), pod, Number.POSITIVE_INFINITY, true) : undefined) ??
       first((group) => onDraft(drafts.get(group) ?? [], pod, RECENT, false)) ??
       first((group) => onDraft(drafts.get(group) ?? [], pod, 2, true)) ??
       first(onNew) ??

@@ -15,6 +15,8 @@ export interface Strategy {
   patience: number;
   /** The largest machine wins among those that are within this share of the best. */
   tolerance: number;
+  /** Other than 0, it makes each type look a few percent better or worse, so that attempts differ. */
+  whim: number;
   /** How many steps may go into trying every option. When they are spent, only recent winners are tried. */
   effort: number;
 }
@@ -98,7 +100,7 @@ function mergeLast(machines: Packed[]): Packed[] {
 /** Has no machines if limits leave some pod out. It leaves the limits as it found them. */
 export function pack(
   { bundles }: Unpacked,
-  { runs, patience, tolerance, effort }: Strategy,
+  { runs, patience, tolerance, whim, effort }: Strategy,
 ): { machines?: Packed[]; steps: number } {
   const lines = linesOf(runs);
   const total = sum(runs, ({ left }) => left);
@@ -111,6 +113,7 @@ export function pack(
       if (overLimit(option.charges) || (start && !holds(option.room, start.used))) continue;
       const trial = tryOption(option, start ?? option.group.blank, lines.get(option.group) ?? {}, patience);
       steps += trial.steps;
+      trial.worth *= 1 + 0.06 * Math.sin(whim * 1e4 * option.cost);
       if (start || trial.taken.length > 0) trials.push(trial);
     }
     return trials;
@@ -134,15 +137,23 @@ export function pack(
   const hasBundles = machines.length === bundles.length;
   let shortlist: Option[] = [];
   let searched = 0;
-  while (hasBundles && left > 0) {
-    let trials = searched > effort * (1.05 - left / total) ? tryAll(shortlist) : [];
+  let last: Trial | undefined;
+  const next = (): Trial | undefined => {
+    const isThrifty = searched > effort * (1.05 - left / total);
+    const [again] = isThrifty && last ? tryAll([last.option]) : [];
+    if (last && again && yieldOf(again) > 0.97 * yieldOf(last)) return again;
+    let trials = isThrifty ? tryAll(shortlist) : [];
     if (trials.length === 0) {
       const before = steps;
       trials = tryAll(everything);
       shortlist = shortlistOf(trials);
       searched += steps - before;
     }
-    const trial = winner(trials, tolerance);
+    last = winner(trials, tolerance);
+    return last;
+  };
+  while (hasBundles && left > 0) {
+    const trial = next();
     if (!trial) break;
     machines.push(buy(trial));
     left -= trial.taken.length;

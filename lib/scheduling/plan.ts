@@ -5,10 +5,10 @@ import { obstacleOf } from "./explain.ts";
 import { firstFit, type Market } from "./first-fit.ts";
 import { nodeGroupsOf } from "./node-groups.ts";
 import { fitsNode, type OpenNode, openNodesOf, place } from "./nodes.ts";
-import { compilePods, type Demand, type Pod } from "./pods.ts";
+import { compilePods, type Demand } from "./pods.ts";
 import { countsOf, purchasesOf } from "./purchases.ts";
 import type { Plan, PlanInput, Unplaced } from "./types.ts";
-import { sameNodeCounters } from "./workloads.ts";
+import { hardestFirst } from "./workloads.ts";
 
 /** Cheaper machines leave more of a limit, which the pods that it kept out may then use. */
 const MAX_ROUNDS = 3;
@@ -26,20 +26,6 @@ function keepPromises(nodes: OpenNode[], demand: Demand[]): Demand[] {
     }
   }
   return [...left.values()].filter(({ count }) => count > 0);
-}
-
-/** By priority. Then the pods that must share a Node, while there is room beside each other, and then the largest. */
-function hardestFirst(demand: Demand[]): Demand[] {
-  const ties = new Set(demand.flatMap(({ pod }) => sameNodeCounters(pod)));
-  const rank = (pod: Pod): number => {
-    if (ties.size === 0) return 0;
-    return (pod.counters.some((counter) => ties.has(counter)) ? 2 : 0) + (sameNodeCounters(pod).length > 0 ? 1 : 0);
-  };
-  const larger = (a: Pod, b: Pod, i: number): number => (b.requests[i] ?? 0) - (a.requests[i] ?? 0);
-  return demand.toSorted(
-    ({ pod: a }, { pod: b }) =>
-      b.shape.priority - a.shape.priority || rank(b) - rank(a) || larger(a, b, 0) || larger(a, b, 1),
-  );
 }
 
 function buy(market: Market, demand: Demand[], nodes: OpenNode[]): { drafts: Draft[]; left: Demand[] } {

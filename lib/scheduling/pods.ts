@@ -89,7 +89,7 @@ export function compilePods({ pending, nodes, daemonSets, pools, namespaces }: P
   const drafts = [...wanted.values()].map(({ shape, count, pool }) => {
     const { tolerations, volumeAffinity } = shape;
     const filters = [filterOf(registry, { tolerations, pool }), filterOf(registry, { terms: volumeAffinity })];
-    const required = joinRules([rulesFrom(filters, conflictsOf(registry, shape)), rulesOf(registry, shape, shape)]);
+    const required = joinRules([rulesOf(registry, shape, shape), rulesFrom(filters, conflictsOf(registry, shape))]);
     const preferences = shape.preferences.map((preference) => rulesOf(registry, shape, preference));
     if (isChoosy) preferences.push(rulesFrom([filterOf(registry, { tolerations, isChoosy })]));
     return { shape, count, pool, required, preferences };

@@ -1,6 +1,7 @@
 import { remembered } from "../primitives/lists.ts";
-import { addTo, countOnNode, exceededOnNode, type Host, hasRoom } from "./fit.ts";
+import { addTo, type Host, hasRoom } from "./fit.ts";
 import type { NodeGroup, Option } from "./node-groups.ts";
+import type { Pod } from "./pods.ts";
 import type { Workload } from "./workloads.ts";
 
 /** Pods of one workload that are next to each other in line. */
@@ -52,14 +53,18 @@ export function linesOf(runs: Run[]): Map<NodeGroup, Link> {
   return lines;
 }
 
+function isCrowded({ counts }: Host, { rules: { onNode } }: Pod): boolean {
+  for (const { counter, max } of onNode) {
+    if (counter.inTrial > max || (counts.size > 0 && counter.inTrial + (counts.get(counter) ?? 0) > max)) return true;
+  }
+  return false;
+}
+
 /** Takes what fits from the front of the line, until it has passed over `patience` runs. */
 export function tryOption(option: Option, start: Host, line: Link, patience: number): Trial {
-  const host = {
-    traits: start.traits,
-    used: start.used.slice(),
-    counts: start.counts.size ? new Map(start.counts) : new Map(),
-  };
-  const trial: Trial = { option, taken: [], worth: 0, steps: 8 };
+  const used = start.used.slice();
+  const taken: Run[] = [];
+  let total = 0;
   let passed = 0;
   for (let last = line, link = line.next; link?.run && passed < patience; link = link.next) {
     const { run } = link;
@@ -70,14 +75,14 @@ export function tryOption(option: Option, start: Host, line: Link, patience: num
     last = link;
     const { pod, worth } = run.workload;
     let left = run.left;
-    for (; left > 0 && hasRoom(option.room, host.used, pod.requests) && !exceededOnNode(host, pod.rules); left--) {
-      addTo(host.used, pod.requests);
-      countOnNode(host, pod, 1);
-      trial.taken.push(run);
-      trial.worth += worth;
+    for (; left > 0 && hasRoom(option.room, used, pod.requests) && !isCrowded(start, pod); left--) {
+      addTo(used, pod.requests);
+      for (const counter of pod.counters) counter.inTrial++;
+      taken.push(run);
+      total += worth;
     }
     if (left > 0) passed++;
   }
-  trial.steps += passed + 2 * trial.taken.length;
-  return trial;
+  for (const { workload } of taken) for (const counter of workload.pod.counters) counter.inTrial = 0;
+  return { option, taken, worth: total, steps: 8 + passed + 2 * taken.length };
 }

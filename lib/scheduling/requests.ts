@@ -4,7 +4,9 @@ import type { Container, SchedulingSpec } from "../kube/scheduling.ts";
 
 /** Resource by resource. One that is absent counts as none. */
 export function combine(a: Resources, b: Resources, how: (a: number, b: number) => number): Resources {
-  return Object.fromEntries(Object.keys({ ...a, ...b }).map((name) => [name, how(a[name] ?? 0, b[name] ?? 0)]));
+  const both = { ...a, ...b };
+  for (const name in both) both[name] = how(a[name] ?? 0, b[name] ?? 0);
+  return both;
 }
 
 export const plus = (a: Resources, b: Resources, times = 1): Resources => combine(a, b, (x, y) => x + y * times);

@@ -1,10 +1,11 @@
 import type { Resources } from "../api/offerings.ts";
 import type { DaemonSet, PodTemplate, SchedulingPod, SchedulingSpec, Toleration } from "../kube/scheduling.ts";
 import { digest } from "../primitives/digest.ts";
+import { remembered } from "../primitives/lists.ts";
 import { type Constraints, type HostPort, hostPortsOf, preferencesOf, requiredOf } from "./constraints.ts";
 import { requestsOf } from "./requests.ts";
 import { type Labels, sortedByKey } from "./selectors.ts";
-import { NO_STORAGE, type Storage, type VolumeNeeds, volumeNeedsOf } from "./volumes.ts";
+import { claimsOf, NO_STORAGE, type Storage, type VolumeNeeds, volumeNeedsOf } from "./volumes.ts";
 
 /** All that the scheduler sees of a pod. Pods of one shape can take each other's places. */
 export interface PodShape extends Required<Constraints>, VolumeNeeds {
@@ -108,13 +109,22 @@ export interface PodGroup {
   pods: SchedulingPod[];
 }
 
+/** Equal for most replicas, and quicker to make than their shape. */
+function likenessOf(pod: SchedulingPod): string {
+  const { namespace, labels, deletionTimestamp } = pod.metadata;
+  const { nodeName: _, volumes = [], ...spec } = pod.spec;
+  const disks = volumes.filter(({ awsElasticBlockStore }) => awsElasticBlockStore).length;
+  return JSON.stringify([namespace, labels, !deletionTimestamp, isDaemonPod(pod), claimsOf(pod), disks, spec]);
+}
+
 /** Oldest first, without pods that have finished. */
 export function groupByShape(pods: SchedulingPod[], storage: Storage = NO_STORAGE): PodGroup[] {
   const groups = new Map<string, PodGroup>();
+  const shapes = new Map<string, PodShape>();
   const age = ({ metadata }: SchedulingPod): string => metadata.creationTimestamp;
   for (const pod of pods.toSorted((a, b) => Number(age(a) > age(b)) - Number(age(a) < age(b)))) {
     if (pod.status.phase === "Succeeded" || pod.status.phase === "Failed") continue;
-    const shape = shapeOf(pod, storage);
+    const shape = remembered(shapes, likenessOf(pod), () => shapeOf(pod, storage));
     const group = groups.get(shape.hash) ?? { shape, count: 0, pods: [] };
     group.count = group.pods.push(pod);
     groups.set(shape.hash, group);

@@ -3,7 +3,7 @@ import { type Counter, domainOf } from "./counters.ts";
 import { type Draft, worthIn } from "./drafts.ts";
 import { type Market, tiersOf } from "./first-fit.ts";
 import type { NodeGroup } from "./node-groups.ts";
-import type { Pod } from "./pods.ts";
+import type { Demand, Pod } from "./pods.ts";
 
 /** Equal pods, and the groups between which they can move with no effect on any domain's counts. */
 export interface Workload {
@@ -21,8 +21,22 @@ export interface Unpacked {
   bundles: { group: NodeGroup; pods: Pod[] }[];
 }
 
-export const sameNodeCounters = ({ rules }: Pod): Counter[] =>
+const sameNodeCounters = ({ rules }: Pod): Counter[] =>
   rules.affinity.flatMap(({ counters }) => counters.filter(({ topology }) => !topology));
+
+/** By priority. Then the pods that must share a Node, while there is room beside each other, and then the largest. */
+export function hardestFirst(demand: Demand[]): Demand[] {
+  const ties = new Set(demand.flatMap(({ pod }) => sameNodeCounters(pod)));
+  const rank = (pod: Pod): number => {
+    if (ties.size === 0) return 0;
+    return (pod.counters.some((counter) => ties.has(counter)) ? 2 : 0) + (sameNodeCounters(pod).length > 0 ? 1 : 0);
+  };
+  const larger = (a: Pod, b: Pod, i: number): number => (b.requests[i] ?? 0) - (a.requests[i] ?? 0);
+  return demand.toSorted(
+    ({ pod: a }, { pod: b }) =>
+      b.shape.priority - a.shape.priority || rank(b) - rank(a) || larger(a, b, 0) || larger(a, b, 1),
+  );
+}
 
 function equivalents(market: Market, pod: Pod, group: NodeGroup): NodeGroup[] {
   const { inDomain, affinity } = pod.rules;
