@@ -145,13 +145,13 @@ export function firstFit(market: Market, demand: Demand[], nodes: OpenNode[] = [
     // The pods that it would like to be near may still be placed.
     const mayRelax =
       pod.preferences.length > 0 && (isLastCall || pod.preferences.every(({ affinity }) => affinity.length === 0));
+    // Without these rules, a Node that has refused one of the pods will refuse the next.
     const isSettled = pod.required.inDomain.length + pod.required.affinity.length === 0;
-    let from = 0;
+    let at = 0;
     for (let left = count; left > 0; left--) {
-      let at = from;
-      while (at < roomy.length && !fitsNode(roomy[at] as OpenNode, pod)) at++;
-      if (isSettled) from = at;
-      const node = roomy[at];
+      if (!isSettled) at = 0;
+      let node = roomy[at];
+      while (node && !fitsNode(node, pod)) node = roomy[++at];
       if (node) {
         place(node, pod);
         continue;

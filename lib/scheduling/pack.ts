@@ -28,6 +28,12 @@ export interface Packed extends Draft {
 
 const SHORTLIST = 18;
 const MERGE_WINDOW = 12;
+/** A machine is larger than another if it takes this many times as much. */
+const LARGER = 1.3;
+/** When effort is short, the last winner is bought again for as long as it does nearly as well. */
+const NEARLY_AS_WELL = 0.97;
+/** A bundle is worth this share of the cheapest machine that holds it. */
+const BUNDLE_SHARE = 0.7;
 
 const yieldOf = ({ worth, option }: Trial): number => worth / option.cost;
 
@@ -37,7 +43,7 @@ function winner(trials: Trial[], tolerance: number): Trial | undefined {
   for (const trial of trials) {
     if (yieldOf(trial) < bar) continue;
     const lead = best ? trial.worth / best.worth : 2;
-    if (!best || lead > 1.3 || (lead > 1 / 1.3 && yieldOf(trial) > yieldOf(best))) best = trial;
+    if (!best || lead > LARGER || (lead > 1 / LARGER && yieldOf(trial) > yieldOf(best))) best = trial;
   }
   return best;
 }
@@ -119,10 +125,12 @@ export function pack(
     return trials;
   };
   const buyAround = (group: NodeGroup, pods: Pod[]): Packed | undefined => {
-    const least = cheapestOption(group, draftOf(group.options[0] as Option, pods).used);
+    const used = group.blank.used.slice();
+    for (const { requests } of pods) addTo(used, requests);
+    const least = cheapestOption(group, used);
     if (!least) return undefined;
     const trials = tryAll(steps < effort ? group.options : [least], draftOf(least, pods));
-    for (const trial of trials) trial.worth += 0.7 * least.cost;
+    for (const trial of trials) trial.worth += BUNDLE_SHARE * least.cost;
     const trial = winner(trials, tolerance);
     return trial && buy(trial, pods);
   };
@@ -141,7 +149,7 @@ export function pack(
   const next = (): Trial | undefined => {
     const isThrifty = searched > effort * (1.05 - left / total);
     const [again] = isThrifty && last ? tryAll([last.option]) : [];
-    if (last && again && yieldOf(again) > 0.97 * yieldOf(last)) return again;
+    if (last && again && yieldOf(again) > NEARLY_AS_WELL * yieldOf(last)) return again;
     let trials = isThrifty ? tryAll(shortlist) : [];
     if (trials.length === 0) {
       const before = steps;
