@@ -70,6 +70,10 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
   const specsSince = (fleet: Fleet, moment: number): Spec[] =>
     fleet.specs.filter(({ until }) => until >= moment - staleMs).map(({ spec }) => spec);
 
+  /** A retirement within the hour is as good as a warning. */
+  const isAboutToRetire = ({ status: { interruption } }: Machine): boolean =>
+    interruption?.kind === "Retirement" && Date.parse(interruption.deadline ?? "") < now() + 3_600_000;
+
   function examine(member: Member): void {
     const { machine, isGone } = member;
     const isStaying = !isGone && !machine.metadata.deletionTimestamp && !isDoomedOnRecord(machine);
@@ -98,9 +102,7 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
       const surges = specsSince(fleet, fleet.withinAt).some((spec) => boundsOf(spec).ceiling > spec.replicas);
       const isRenewed = heldUntil && [...fleet.members.values()].some((each) => launchedFirst(fleet, each.machine));
       if (heldUntil && heldUntil >= fleet.withinAt - staleMs && (surges || isRenewed)) continue;
-      // A retirement within the hour is as good as a warning.
-      const { kind, deadline = "" } = machine.status.interruption ?? {};
-      if (kind === "Retirement" && Date.parse(deadline) < now() + 3_600_000) continue;
+      if (isAboutToRetire(machine)) continue;
       // A person who deletes a set has deleted its machines.
       if (fleet.sets.get(machine.metadata.ownerReferences?.[0]?.uid ?? "")?.metadata.deletionTimestamp) continue;
       if (machine.metadata.deletionTimestamp && machine.metadata.labels?.[LABEL.set] === regrows) continue;
@@ -188,7 +190,7 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     }
     if (!byDrover || fleet.deployment.metadata.deletionTimestamp) return;
     if (member.isEcho ? machine.spec.providerID && !before?.spec.providerID : !before) checkCeiling(fleet, machine);
-    if (startsDeletion && wasServing && !member.isRepaired) checkFloor(fleet, member);
+    if (startsDeletion && wasServing && !member.isRepaired && !isAboutToRetire(machine)) checkFloor(fleet, member);
   }
 
   onWrite(cluster, "nodes", ({ object: node }) => {
