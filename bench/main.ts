@@ -7,6 +7,7 @@ import { growthRows, settledRows } from "./counts.ts";
 import { holds, type Row, render } from "./figures.ts";
 import { scaleRows, stormRows, warningRows } from "./launching.ts";
 import { memoryRows } from "./memory.ts";
+import { provisioningRows } from "./provisioning.ts";
 import { rolloutRows } from "./rollout.ts";
 import { mixRows } from "./scheduling/mixes.ts";
 import { realSchedulerRows } from "./scheduling/real-scheduler.ts";
@@ -22,6 +23,7 @@ const BENCHMARKS: Record<string, () => AsyncGenerator<Row>> = {
   warning: warningRows,
   storm: stormRows,
   scale: scaleRows,
+  provisioning: provisioningRows,
   "cold-start": coldStartRows,
   memory: memoryRows,
   growth: growthRows,

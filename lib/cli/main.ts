@@ -10,6 +10,7 @@ const COMMANDS = new Map<string, () => Promise<AddCommand>>([
   ["validate", async () => (await import("./validate.ts")).addValidateCommand],
   ["status", async () => (await import("./status/index.ts")).addStatusCommand],
   ["why", async () => (await import("./why/index.ts")).addWhyCommand],
+  ["plan", async () => (await import("./plan/index.ts")).addPlanCommand],
   ["rollout", async () => (await import("./rollout/index.ts")).addRolloutCommand],
   ["doctor", async () => (await import("./doctor/index.ts")).addDoctorCommand],
   ["identity", async () => (await import("./identity.ts")).addIdentityCommand],

@@ -3,6 +3,8 @@ import { type Kind, labelValue } from "../api/common.ts";
 export interface Selection {
   /** A value to equal, `true` for a label that exists, or `false` for one that does not. */
   labels?: Record<string, string | boolean>;
+  /** In place of `labels`: a whole selector, made from one that the API server has accepted. */
+  labelSelector?: string;
   fields?: Record<string, string>;
   /**
    * Reads the API server's cache, which may be behind: finding nothing there proves nothing. Where etcd is too old to
@@ -24,9 +26,12 @@ export function objectPath(kind: Place, namespace: string | undefined, name: str
   return `${collectionPath(kind, namespace)}/${encodeURIComponent(name)}`;
 }
 
-export function queryOf({ labels, fields, cached }: Selection, more: Record<string, string | undefined>): string {
+export function queryOf(
+  { labels, labelSelector, fields, cached }: Selection,
+  more: Record<string, string | undefined>,
+): string {
   const parameters = {
-    labelSelector: labels && Object.entries(labels).map(labelTerm).join(","),
+    labelSelector: labels ? Object.entries(labels).map(labelTerm).join(",") : labelSelector,
     fieldSelector: fields && Object.entries(fields).map(fieldTerm).join(","),
     resourceVersion: cached && !more.continue ? "0" : undefined,
     ...more,

@@ -12,6 +12,7 @@ import type { Loop } from "./loop.ts";
 import { machineLoop } from "./machine/index.ts";
 import { podSurgeLoop } from "./pod-surge/index.ts";
 import { poolLoop } from "./pool/index.ts";
+import { provisionLoop } from "./provision/index.ts";
 import { routeLoop } from "./route/index.ts";
 import { serviceLoop } from "./service/index.ts";
 import { setLoop } from "./set/index.ts";
@@ -36,6 +37,7 @@ const LOOPS: Loop[] = [
   machineLoop,
   inventoryLoop,
   podSurgeLoop,
+  provisionLoop,
   upgradeLoop,
   upgradeRolloutLoop,
   controlPlaneLoop,

@@ -2,7 +2,7 @@ import { Nodes, type Pod, Pods, podSpec } from "../../lib/kube/kinds.ts";
 import type { ApiServer } from "../kube/index.ts";
 import { type Fields, merged, timestampAt } from "../kube/objects.ts";
 import { createReplicaSet } from "./replica-set.ts";
-import { freeRoom, requestsOf } from "./room.ts";
+import { type Amounts, freeRoom, requestsOf } from "./room.ts";
 import { scheduler } from "./scheduler.ts";
 
 const NAMESPACE = "default";
@@ -33,8 +33,11 @@ export interface WorkloadOptions {
 export interface Workload {
   /** Those that are running and not on their way out. */
   running(): Pod[];
-  /** Those that have no Node. */
+  /** Those that have no Node, and those that have one. */
   pending(): Pod[];
+  placed(): Pod[];
+  /** What each pod asks of a Node. A plain one asks nothing else. */
+  needs: { requests: Amounts; nodeSelector?: Record<string, string>; isPlain: boolean };
   replicas(): number;
   /** Raises or lowers the number that are kept. It deletes no bare pod. */
   scale(replicas: number): void;
@@ -93,9 +96,10 @@ export function runWorkload(api: ApiServer, options: WorkloadOptions): Workload 
       if (!nodeName && !mayWait) return;
       do made++;
       while (pods.get(`${name}-${made}`));
-      const draft = merged({ metadata: { name: `${name}-${made}` }, spec: { nodeName } }, template);
-      const pod = pods.create(draft, "workload");
-      if (!nodeName) schedule(pod, undefined);
+      // One with requests is unbound for a moment, as a real one is, so that a watch of such pods sees it.
+      const spec = { nodeName: requests ? undefined : nodeName };
+      const pod = pods.create(merged({ metadata: { name: `${name}-${made}` }, spec }, template), "workload");
+      if (!spec.nodeName) schedule(pod, nodeName);
     }
   }
 
@@ -118,6 +122,8 @@ export function runWorkload(api: ApiServer, options: WorkloadOptions): Workload 
   return {
     running: () => staying().filter(({ status }) => status.phase === "Running"),
     pending,
+    placed: () => staying().filter(({ spec }) => spec.nodeName),
+    needs: { requests: requestsOf(template), nodeSelector, isPlain: !onePerNode && !options.pod },
     replicas: () => replicas,
     scale(count) {
       replicas = count;

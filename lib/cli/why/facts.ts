@@ -23,8 +23,10 @@ import { oneLine } from "../output.ts";
 import { UsageError } from "../usage.ts";
 
 export interface Subject {
-  kind: "Machine" | "Node";
+  kind: "Machine" | "Node" | "Pod";
   name: string;
+  /** A pod's, if it was given. */
+  namespace?: string;
 }
 
 export interface Facts {
@@ -44,18 +46,21 @@ export interface Facts {
 
 const MACHINE = /^machines?(\.drover\.io)?$/i;
 const NODE = /^(nodes?|no)$/i;
+const POD = /^(pods?|po)$/i;
 
 /** `machine/NAME` or `machine NAME`, as kubectl takes them. */
 export function parseSubject(words: string[]): Subject {
   const parts = words.flatMap((word) => word.split("/"));
   const [type = "", name = ""] = parts;
-  const kind = MACHINE.test(type) ? "Machine" : NODE.test(type) ? "Node" : undefined;
-  if (kind && parts.length === 2 && objectName.safeParse(name).success) return { kind, name };
-  if (/^(pods?|po)$/i.test(type))
-    throw new UsageError("pods cannot be explained; ask about the pod's Node, as node/NAME");
+  const kind = MACHINE.test(type) ? "Machine" : NODE.test(type) ? "Node" : POD.test(type) ? "Pod" : undefined;
+  const areNames = parts.slice(1).every((part) => objectName.safeParse(part).success);
+  if (kind && parts.length === 2 && areNames) return { kind, name };
+  if (kind === "Pod" && parts.length === 3 && areNames) return { kind, namespace: name, name: parts[2] ?? "" };
   if (!kind && parts.length === 1 && objectName.safeParse(type).success)
-    throw new UsageError(`say what ${type} is: machine/${type} or node/${type}`);
-  throw new UsageError(oneLine(`${JSON.stringify(words.join(" "))} is neither machine/NAME nor node/NAME`));
+    throw new UsageError(`say what ${type} is: machine/${type} or node/${type}, or pod/${type}`);
+  throw new UsageError(
+    oneLine(`${JSON.stringify(words.join(" "))} is neither machine/NAME nor node/NAME nor pod/NAME`),
+  );
 }
 
 const unlessForbidden = <T>(reading: Promise<T>): Promise<T | undefined> =>

@@ -3,6 +3,8 @@ import { oneLine, span } from "../output.ts";
 import type { Why } from "./explain.ts";
 import type { Waiting } from "./waits.ts";
 
+export const STALE = "Drover is not sweeping this namespace, so this may be stale. Run `drover doctor`.";
+
 type Line = [label: string, text: string];
 
 function disruptionLine(
@@ -42,7 +44,7 @@ export function renderWhy(why: Why, now: number): string {
   return [
     `Machine ${machine}${names && ` (${names})`} is ${phase}`,
     ...lines.flatMap((line) => (line ? [`  ${`${line[0]}:`.padEnd(11)}${line[1]}`] : [])),
-    ...(why.sweptRecently ? [] : ["Drover is not sweeping this namespace, so this may be stale. Run `drover doctor`."]),
+    ...(why.sweptRecently ? [] : [STALE]),
   ]
     .map(oneLine)
     .join("\n");

@@ -25,7 +25,7 @@ test.each([
 
 test.each([
   [["workers-1"], "machine/workers-1 or node/workers-1"],
-  [["pod/web"], "ask about the pod's Node"],
+  [["pod/a/b/c"], "nor pod/NAME"],
   [["machine"], "neither machine/NAME nor node/NAME"],
   [["machine/a", "machine/b"], "neither"],
   [["machine/../secrets"], "neither"],

@@ -1,0 +1,43 @@
+import { dollars } from "../../model/provision/verdicts.ts";
+import { sum } from "../../primitives/lists.ts";
+import { counted, oneLine, type Paint, table } from "../output.ts";
+import type { Forecast, ForecastMachine } from "./forecast.ts";
+
+const BAR = 10;
+const HOURS_A_MONTH = 730;
+const HEADER = ["POOL", "TYPE", "ZONE", "CAPACITY", "PODS", "CPU", "MEMORY", "AN HOUR"];
+
+function fullness({ requested, allocatable }: ForecastMachine, resource: string): string {
+  const share = Math.min(1, (requested[resource] ?? 0) / (allocatable[resource] || 1));
+  return `${"█".repeat(Math.round(share * BAR)).padEnd(BAR, "░")} ${`${Math.round(share * 100)}%`.padStart(4)}`;
+}
+
+function cellsOf(machine: ForecastMachine): string[] {
+  const { pool, instanceType, zone, capacityType, pods, hourlyCost } = machine;
+  const bars = [fullness(machine, "cpu"), fullness(machine, "memory")];
+  return [pool, instanceType, zone, capacityType, String(pods || "headroom"), ...bars, dollars(hourlyCost)];
+}
+
+function summaryOf({ machines, hourlyCost, currentHourlyCost }: Forecast): string {
+  if (machines.length === 0) return "Nothing would be launched.";
+  const pods = sum(machines, (machine) => machine.pods);
+  const what = `${counted(machines.length, "machine")} would be launched for ${pods > 0 ? counted(pods, "pod") : "headroom"}`;
+  const monthly = Math.round(hourlyCost * HOURS_A_MONTH).toLocaleString("en-US");
+  const beside = currentHourlyCost > 0 ? `, on top of the pools' ${dollars(currentHourlyCost)} an hour` : "";
+  return `${what}: ${dollars(hourlyCost)} an hour, or $${monthly} a month${beside}.`;
+}
+
+export function renderForecast(forecast: Forecast, paint: Paint): string {
+  const { machines, podsWithRoom, unplaced } = forecast;
+  const rows = machines.map((machine) => ({ cells: cellsOf(machine) }));
+  const problems = unplaced.flatMap(({ workload, count, message, pools = [] }) => [
+    `${workload} (${counted(count, "pod")}): ${pools.length > 0 ? "no pool can take it" : message}`,
+    ...pools.map((each) => `  ${each.pool}: ${each.message}`),
+  ]);
+  return [
+    ...(rows.length > 0 ? [table(HEADER, rows), ""] : []),
+    summaryOf(forecast),
+    ...(podsWithRoom > 0 ? [`Nodes that exist or are coming have room for ${counted(podsWithRoom, "pod")}.`] : []),
+    ...(problems.length > 0 ? ["", ...problems.map((line) => paint("bad", oneLine(line)))] : []),
+  ].join("\n");
+}
