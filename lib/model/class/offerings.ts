@@ -1,6 +1,5 @@
 import type { MachineClass } from "../../api/machine-class.ts";
-import { conditionOf, type Explanation } from "../conditions.ts";
-import { nameOf } from "../objects.ts";
+import { conditionOf } from "../conditions.ts";
 
 /** A class has this condition for as long as a pool uses it. */
 export const OFFERINGS_READY = "OfferingsReady";
@@ -17,11 +16,3 @@ export const OFFERINGS = {
 /** Whether the class loop has looked at the offerings since the class was last edited. */
 export const areOfferingsCurrent = (found: MachineClass): boolean =>
   conditionOf(found, OFFERINGS_READY)?.observedGeneration === found.metadata.generation;
-
-/** Why a class's offerings are missing, old or estimated, for the conditions of its pools. */
-export function offeringsDoubt(found: MachineClass): Explanation | undefined {
-  const { reason, message } = conditionOf(found, OFFERINGS_READY) ?? {};
-  if (!reason || !areOfferingsCurrent(found))
-    return { reason: "WaitingForOfferings", message: `MachineClass ${nameOf(found)}: its offerings are being read` };
-  return reason === OFFERINGS.listed ? undefined : { reason, message: `MachineClass ${nameOf(found)}: ${message}` };
-}
