@@ -85,10 +85,11 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
 
   /**
    * A draining machine counts while it is a rollout that removed it, and no edit of the spec. A rollback is such an edit:
-   * the set that it returns to grows again without waiting for its own machines to drain.
+   * the set that it returns to grows again, and is then repaired, without waiting for its own machines to drain.
    */
   function surgeOf(fleet: Fleet, { metadata: created }: Machine): number {
-    const regrows = created.annotations?.[ANNOTATION.replaces] === undefined && created.labels?.[LABEL.set];
+    const reason = created.annotations?.[ANNOTATION.replaceReason];
+    const regrows = (reason === undefined || REPAIRS.includes(reason)) && created.labels?.[LABEL.set];
     const { replicas, strategy } = fleet.deployment.spec;
     // OnDelete fills the place of a deleted machine at once, whoever deleted it.
     const isUnedited = (spec: Spec): boolean =>
