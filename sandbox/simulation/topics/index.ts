@@ -3,6 +3,7 @@ import { controlPlane } from "./control-plane/index.ts";
 import { disruptions } from "./disruptions/index.ts";
 import { pods } from "./pods/index.ts";
 import { poolCare } from "./pool-care/index.ts";
+import { pools } from "./pools/index.ts";
 import { providers } from "./providers/index.ts";
 import type { Scenario, Topic } from "./topic.ts";
 import { upgrades } from "./upgrades/index.ts";
@@ -18,6 +19,7 @@ export const topicsByName = {
   "control-plane": controlPlane,
   pods,
   disruptions,
+  pools,
   "pool-care": poolCare,
 };
 export type TopicName = keyof typeof topicsByName;
