@@ -51,7 +51,11 @@ export const poolScenarios: Record<string, Scenario> = {
     given: [onDemand(), machinePool({ weight: 1 }, "first"), machinePool({}, "second")],
     crashesAt: PURCHASES,
     launches: 1,
-    play: (sim, cluster) => serve(sim, cluster, 1),
+    async play(sim, cluster) {
+      // A pool that is new would be waited for.
+      await sim.run("16s");
+      await serve(sim, cluster, 1);
+    },
   },
   "an empty offering": {
     given: [
