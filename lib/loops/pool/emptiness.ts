@@ -28,6 +28,9 @@ const NODES_PER_SWEEP = 100;
 
 const isYoung = ({ status }: Machine, now: number): boolean => now < timeOf(status.joinedAt) + YOUNG_MS;
 
+/** A pod that drains skip needs its machine all the same. */
+const isWorkload = (pod: Pod): boolean => mustLeave({ ...pod, metadata: { ...pod.metadata, labels: undefined } });
+
 const hasPendingPods = ({ workload }: Step): Promise<boolean> =>
   workload.some(Pods, { fields: { "spec.nodeName": "", "status.phase": "Pending" } }, (pod) => !isDeleting(pod));
 
@@ -37,7 +40,7 @@ async function podsOn({ workload }: Step, { status }: Machine): Promise<Pod[]> {
 
 /** What its annotation should say. A job that has come and gone since the last look starts the time afresh. */
 function emptyAsOf(machine: Machine, pods: Pod[], arePodsPending: boolean, now: number): number {
-  if (pods.some(mustLeave) || (arePodsPending && isYoung(machine, now))) return 0;
+  if (pods.some(isWorkload) || (arePodsPending && isYoung(machine, now))) return 0;
   const since = emptySince(machine);
   const ranSince = (pod: Pod): boolean =>
     hasFinished(pod) && since < timeOf(pod.status.startTime) && timeOf(pod.status.startTime) <= now;
@@ -88,7 +91,7 @@ export async function findEmptied(step: Step, { pools, machines, nodes = [], now
     nodes.length > NODES_PER_SWEEP
       ? await pMap(turn, (each) => podsOn(step, each), PARALLEL)
       : await podsOnEach(step, turn);
-  const isAtStake = turn.some((machine, i) => isYoung(machine, now) && !pods[i]?.some(mustLeave));
+  const isAtStake = turn.some((machine, i) => isYoung(machine, now) && !pods[i]?.some(isWorkload));
   const arePodsPending = isAtStake && (await hasPendingPods(step));
   const changed = turn.filter(
     (machine, i) => emptyAsOf(machine, pods[i] ?? [], arePodsPending, now) !== emptySince(machine),

@@ -1,3 +1,4 @@
+import { MAX_REPLICAS } from "../../api/fleet.ts";
 import type { Machine } from "../../api/machine.ts";
 import { providerOf } from "../../api/machine.ts";
 import type { ClassSnapshot, MachineClass } from "../../api/machine-class.ts";
@@ -86,7 +87,7 @@ export function planPool(view: PoolView): PoolPlan {
       ...(current && { [ANNOTATION.superseded]: set === current ? undefined : "true" }),
       ...(set === current && { [ANNOTATION.revision]: String(revision) }),
     };
-    const { replicas } = sized(set, machinesIn(set)).spec;
+    const replicas = Math.min(sized(set, machinesIn(set)).spec.replicas, MAX_REPLICAS);
     const spec = set === current ? refreshed(pool, state, set) : treated(pool, set, replicas);
     const patch = mergePatchBetween(
       { metadata: { annotations: set.metadata.annotations }, spec: set.spec },
