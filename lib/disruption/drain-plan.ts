@@ -99,12 +99,13 @@ function tierOf({ spec: { priority = 0, priorityClassName } }: Pod): number {
 
 export const hasFinished = ({ status }: Pod): boolean => status.phase === "Succeeded" || status.phase === "Failed";
 
-export function mustLeave(pod: Pod): boolean {
+/** It is there for its own sake, and not because the Node is. */
+export function isWorkload(pod: Pod): boolean {
   const isMirror = annotationOf(pod, "kubernetes.io/config.mirror") !== undefined;
-  return (
-    !hasFinished(pod) && !isMirror && controllerOf(pod)?.kind !== "DaemonSet" && labelOf(pod, LABEL.drain) !== "skip"
-  );
+  return !hasFinished(pod) && !isMirror && controllerOf(pod)?.kind !== "DaemonSet";
 }
+
+export const mustLeave = (pod: Pod): boolean => isWorkload(pod) && labelOf(pod, LABEL.drain) !== "skip";
 
 /** It was scheduled in spite of the cordon, as its successor would be. */
 function cameAnyway(pod: Pod, startedAt: number): boolean {

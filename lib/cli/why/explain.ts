@@ -2,7 +2,7 @@ import type { DisruptionStatus } from "../../api/disruption.ts";
 import type { Machine } from "../../api/machine.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
 import type { Purchase } from "../../api/purchase.ts";
-import { mustLeave } from "../../disruption/drain-plan.ts";
+import { isWorkload } from "../../disruption/drain-plan.ts";
 import { holdOn } from "../../disruption/holds.ts";
 import { isInPlace } from "../../disruption/proposal.ts";
 import type { Explanation } from "../../model/conditions.ts";
@@ -93,7 +93,7 @@ function keptBy({ machine, set, pool, node, pods, proposal, later }: Facts): Exp
   const outlook = later?.dueAt ? `; it is due for ${later.reason} at ${iso(later.dueAt)}` : "";
   if (pool && isFlagged(machine, ANNOTATION.headroom))
     return { reason: "Headroom", message: `its free room is its pool's headroom${outlook}` };
-  if (pool?.spec.consolidation.policy === "Never" && node && !pods.some(mustLeave))
+  if (pool?.spec.consolidation.policy === "Never" && node && !pods.some(isWorkload))
     return {
       reason: "ConsolidationOff",
       message: `it is empty, and its pool's consolidation.policy is Never${outlook}`,

@@ -4,7 +4,7 @@ import { disruptionOf, predecessorOf } from "../../model/machine/disruption.ts";
 import { nodesByInstance } from "../../model/nodes.ts";
 import { isPaused, nameOf, timeOf } from "../../model/objects.ts";
 import { emptySince, goesIfEmpty } from "../../model/pool/emptiness.ts";
-import { mustLeave } from "../drain-plan.ts";
+import { isWorkload } from "../drain-plan.ts";
 import type { Hold } from "../holds.ts";
 import { PAUSED } from "../owners.ts";
 import type { Proposal, Reason } from "../proposal.ts";
@@ -21,7 +21,7 @@ export const consolidation: Reason = (owner, { nodes, pods, now }) => {
   const isSpare = (machine: Machine): boolean =>
     emptySince(machine) > 0 &&
     goesIfEmpty(machine, pool, byName.get(predecessorOf(machine))) &&
-    !pods.get(nameOf(machine))?.some(mustLeave);
+    !pods.get(nameOf(machine))?.some(isWorkload);
 
   function landingOn(machine: Machine): Hold | undefined {
     const until = (timeOf(disruptionOf(machine)?.heldSince) || now) + LANDING_MS;

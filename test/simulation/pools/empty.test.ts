@@ -47,6 +47,13 @@ test("a pod that lands as its Node is cordoned keeps the machine", async () => {
 });
 
 test.for([
+  [
+    "a pod that drains skip",
+    (cluster, name) => {
+      const spec = { nodeName: cluster.nodeOf(name).metadata.name, containers: [] };
+      cluster.pods.create({ metadata: { name: "skipped", labels: { "drover.io/drain": "skip" } }, spec });
+    },
+  ],
   ["policy Never", (cluster) => cluster.pools.patch("general", { spec: NEVER })],
   [
     "a budget of 0",
@@ -59,8 +66,8 @@ test.for([
   ],
 ])("an empty machine is kept by %s", async ([, keep]) => {
   const { sim, cluster, names } = await simulatePool({ pool: after("0s") });
-  keep(cluster, names[0]);
   empty(cluster, names[0]);
+  keep(cluster, names[0]);
   await sim.run("150s");
   expect(cluster.nodeOf(names[0]).spec.unschedulable).toBeUndefined();
 });
