@@ -8,7 +8,6 @@ import { disruptionOf, grantOf, isOnHold, predecessorOf } from "../model/machine
 import { hasJoined, isBound, isDoomed, isReady, isUnschedulable, zoneOf } from "../model/machine/facts.ts";
 import { nodeCondition, nodesByInstance } from "../model/nodes.ts";
 import { annotationOf, createdAt, isDeleting, isPaused, nameOf, timeOf } from "../model/objects.ts";
-import { reasonOf } from "../model/set/members.ts";
 import { awaitedBy } from "../model/set/predecessors.ts";
 import { hasUpgradeInFlight, isBusy } from "../model/upgrade/facts.ts";
 import type { Availability } from "./availability.ts";
@@ -102,7 +101,7 @@ function vacanciesOf(owner: Owner, count: number, { serving }: Availability, now
   const isRolling = deployment && (deployment.status.revision ?? 0) > 1 && deployment.status.progressedAt !== undefined;
   if (!isRolling) {
     const isExpected = (machine: Machine): boolean =>
-      now < createdAt(machine) + millisOf(machine.spec.creationTimeout) && reasonOf(machine) !== "JoinFailed";
+      now < createdAt(machine) + millisOf(machine.spec.creationTimeout) && !holding(newest.set, "Stalled");
     return standIns
       .filter(isExpected)
       .slice(0, count)

@@ -4,7 +4,7 @@ import type { Machine } from "../../api/machine.ts";
 import { Machines } from "../../api/machine.ts";
 import { MachinePools } from "../../api/machine-pool.ts";
 import { ANNOTATION } from "../../api/names.ts";
-import { hasFinished, isWorkload } from "../../disruption/drain-plan.ts";
+import { hasFinished, mustLeave } from "../../disruption/drain-plan.ts";
 import { PARALLEL } from "../../kube/client.ts";
 import { type Pod, Pods } from "../../kube/kinds.ts";
 import { predecessorOf } from "../../model/machine/disruption.ts";

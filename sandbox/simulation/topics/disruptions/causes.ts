@@ -102,6 +102,8 @@ export function watchCauses({ aws, cluster, now, staleMs, owners, members }: Onl
     const { machine } = member;
     const owner = owners.of(machine);
     if (!owner || inherited.has(controllerUid(machine)) || annotated(machine, ANNOTATION.deleteMachine)) return true;
+    // It had not joined when its deletion went on record.
+    if (Date.parse(machine.status.joinedAt ?? "") >= decidedAt(member)) return true;
     if ((shrinkingUntil.get(owner) ?? -FOREVER) >= decidedAt(member) - staleMs) return true;
 
     const others = stayingIn(owner);
