@@ -17,7 +17,7 @@ interface Flags {
 /** `npm start`. Resolves to its exit code. */
 export async function main(args: string[]): Promise<number> {
   const program = new Command("npm start --")
-    .description("Starts a sandbox, declares three workers, and shows them survive a spot interruption.")
+    .description("Starts a sandbox, and shows pods get machines in an empty cluster and survive a spot warning.")
     .option("--stay", "keep the sandbox up afterwards, until Ctrl-C")
     .option("--dir <dir>", `the sandbox's folder (default: ${DEFAULT_DIR} with --stay, else a temporary one)`, folder)
     .exitOverride()

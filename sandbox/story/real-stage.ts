@@ -1,9 +1,10 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { Machines } from "../../lib/api/machine.ts";
+import { MachinePools } from "../../lib/api/machine-pool.ts";
 import { Nodes, Pods } from "../../lib/kube/kinds.ts";
 import { applyObjects } from "../control-plane/kubectl.ts";
 import type { Sandbox } from "../live/types.ts";
-import { EXAMPLE, type Stage } from "./tell.ts";
+import { EXAMPLE, REQUESTS, type Stage } from "./tell.ts";
 
 export function realStage({ clusters: [cluster], cloud, obey }: Sandbox): Stage {
   if (!cluster) throw new Error("the story needs a cluster");
@@ -12,13 +13,14 @@ export function realStage({ clusters: [cluster], cloud, obey }: Sandbox): Stage 
     now: () => performance.now(),
     wait: delay,
     async look() {
-      const [{ instances }, machines, nodes, pods] = await Promise.all([
+      const [{ instances }, pools, machines, nodes, pods] = await Promise.all([
         cloud.state(),
+        resources.list(MachinePools),
         resources.list(Machines),
         resources.list(Nodes),
         resources.in("default").list(Pods),
       ]);
-      return { instances, machines, nodes, pods };
+      return { instances, pools, machines, nodes, pods };
     },
     applyExample: () => plane.kubectl(["apply", "-f", EXAMPLE]),
     runPods: (replicas, minAvailable) => applyObjects(plane.kubectl, webApp(replicas, minAvailable)),
@@ -30,7 +32,10 @@ function webApp(replicas: number, minAvailable: number): object[] {
   const metadata = { name: "web", namespace: "default" };
   const labels = { app: "web" };
   const selector = { matchLabels: labels };
-  const template = { metadata: { labels }, spec: { containers: [{ name: "web", image: "web" }] } };
+  const template = {
+    metadata: { labels },
+    spec: { containers: [{ name: "web", image: "web", resources: { requests: REQUESTS } }] },
+  };
   return [
     { apiVersion: "apps/v1", kind: "Deployment", metadata, spec: { replicas, selector, template } },
     { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata, spec: { minAvailable, selector } },

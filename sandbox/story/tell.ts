@@ -1,12 +1,12 @@
 import { fileURLToPath } from "node:url";
 import { instanceIdOf } from "../../lib/api/names.ts";
 import { CommandFailure } from "../../lib/cli/usage.ts";
-import { createReporter, isReady, isServing, type Scene } from "./news.ts";
+import { createReporter, isOpen, isReady, isServing, type Scene } from "./news.ts";
 
-export const EXAMPLE = fileURLToPath(new URL("../../examples/workers.yaml", import.meta.url));
+export const EXAMPLE = fileURLToPath(new URL("../../examples/spot-pool.yaml", import.meta.url));
 
-const NODES = 3;
-const PODS = 6;
+const PODS = 4;
+export const REQUESTS = { cpu: "1500m", memory: "3Gi" };
 const LOOK_MS = 100;
 const LONGEST_CHAPTER_MS = 120_000;
 
@@ -16,7 +16,7 @@ export interface Stage {
   wait(ms: number): Promise<void>;
   look(): Promise<Scene>;
   applyExample(): Promise<unknown>;
-  /** Pods of one app, with a disruption budget. */
+  /** Pods of one app, each with `REQUESTS`, and with a disruption budget. */
   runPods(replicas: number, minAvailable: number): Promise<unknown>;
   interrupt(machine: string): Promise<unknown>;
 }
@@ -41,21 +41,20 @@ export async function tell(stage: Stage): Promise<void> {
   }
 
   const isWhole = ({ machines, nodes }: Scene): boolean =>
-    machines.length === NODES &&
     machines.every(({ status }) => status.phase === "Running") &&
-    nodes.length === NODES &&
+    nodes.length === machines.length &&
     nodes.every(isReady);
   const allServe = ({ pods }: Scene): boolean => pods.length === PODS && pods.every(isServing);
 
-  const filled = await chapter(
-    "1. Declare three workers: kubectl apply -f examples/workers.yaml",
+  await chapter(
+    "1. Declare a pool in a cluster that has no nodes: kubectl apply -f examples/spot-pool.yaml",
     stage.applyExample,
-    isWhole,
+    ({ pools }) => pools.some(isOpen),
   );
-  const { scene } = await chapter(
-    `2. Run ${PODS} pods, under a budget that lets one go at a time`,
+  const { scene, took } = await chapter(
+    `2. Run ${PODS} pods of ${REQUESTS.cpu} and ${REQUESTS.memory}, under a budget that lets one go at a time`,
     () => stage.runPods(PODS, PODS - 1),
-    allServe,
+    (now) => isWhole(now) && allServe(now),
   );
 
   const victim = scene.machines.find(({ status }) => status.nodeRef?.name === scene.pods[0]?.spec.nodeName);
@@ -72,7 +71,7 @@ export async function tell(stage: Stage): Promise<void> {
   );
 
   console.log(
-    `\nThree nodes were Ready ${filled.took} after they were declared. The warned one was replaced, drained and gone ` +
+    `\nThe pods ran ${took} after they arrived. The warned machine was replaced, drained and gone ` +
       `${replaced.took} after its warning.\nOn AWS, an instance takes longer to boot than the second that it gets here.`,
   );
 }

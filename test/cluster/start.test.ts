@@ -7,8 +7,10 @@ import { temporaryFolder } from "./support/sandbox.ts";
 
 function expectTold(stdout) {
   const [, declared, served, warned] = stdout.split(/^\d\. /m);
-  expect(declared.match(/\d s {2}Node \S+ is Ready/g)).toHaveLength(3);
-  expect(served.match(/Pod \S+ runs on/g)).toHaveLength(6);
+  expect(declared).toMatch(/\d s {2}MachinePool spot is Ready/);
+  expect(declared).not.toContain("EC2 launches");
+  expect(served).toMatch(/is pending[\s\S]*is chosen for \d pods?, at \$0\.\d+ an hour[\s\S]*Node \S+ is Ready/);
+  expect(served.match(/Pod \S+ runs on/g)).toHaveLength(4);
   for (const news of ["EC2 launches", "is cordoned", "is evicted", "runs on", "has terminated", "is gone"]) {
     expect(warned).toContain(news);
   }
@@ -25,7 +27,8 @@ describe("npm start", () => {
         return /^ {2}(.*kubectl.*)$/m.exec(start.output.stdout.split("stays up")[1])[1];
       }, 170_000);
       expectTold(start.output.stdout);
-      expect(execSync(line, { encoding: "utf8", env: { HOME: dir } }).match(/ Running /g)).toHaveLength(3);
+      const bought = start.output.stdout.match(/ is chosen for /g);
+      expect(execSync(line, { encoding: "utf8", env: { HOME: dir } }).match(/ Running /g)).toHaveLength(bought.length);
     } finally {
       const started = descendantsOf(start.child.pid);
       start.child.kill("SIGINT");
