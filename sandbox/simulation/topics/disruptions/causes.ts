@@ -87,7 +87,9 @@ export function watchCauses({ aws, cluster, now, staleMs, owners, members }: Onl
     const isBroken = broken.has(machine.metadata.name) || annotated(machine, CONTROL_PLANE.join) !== undefined;
     const isDoomed = !isUp(instance) || instance?.warning !== undefined;
     // Whether it was unhealthy for long enough is for the invariant `remediation` to say.
-    return isOwnerless || isBroken || isDoomed || (!member.grant && sickUntil >= decidedAt(member) - staleMs);
+    const since = decidedAt(member) - staleMs;
+    const isGranted = member.grant !== undefined && member.grant.until >= since;
+    return isOwnerless || isBroken || isDoomed || (!isGranted && sickUntil >= since);
   }
 
   /** A control plane changes one member at a time, so a replacement that is all but done ends before a repair begins. */
