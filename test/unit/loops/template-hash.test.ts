@@ -28,7 +28,9 @@ test.for([
 });
 
 test("the name of a set is pinned", () => {
-  expect(newSetName({ metadata: { name: "workers" } }, hash(), "ami-00000000000000001", [])).toBe("workers-7c28ab0e73");
+  expect(newSetName({ metadata: { name: "workers" }, spec: {} }, hash(), "ami-00000000000000001", [])).toBe(
+    "workers-7c28ab0e73",
+  );
 });
 
 test.for([

@@ -4,7 +4,7 @@ import { onWrite } from "../../invariants/observer.ts";
 import type { Taking } from "./grants.ts";
 import { FOREVER, valuesSince } from "./history.ts";
 import { type Limits, watchLimits } from "./limits.ts";
-import { type Grant, isHeld, type Member, type Onlooker } from "./members.ts";
+import { type Grant, isHeld, isStillTaken, type Member, type Onlooker } from "./members.ts";
 import { fewestWanted, type Owner } from "./owners.ts";
 
 const STUCK_AFTER_MS = 30 * 60_000;
@@ -81,7 +81,7 @@ export function checkBudget(onlooker: Onlooker): (taking: Taking) => void {
         (each) => each.outSince <= since || (isTaken(each, limit) && !takings.get(each.takenUnder ?? grant)?.wasOut),
       );
 
-    const draining = present.filter((each) => isTaken(each, "machines") && each.takenUnder?.until === FOREVER);
+    const draining = present.filter((each) => isTaken(each, "machines") && isStillTaken(each));
     if (how !== "cordoned for a hold" && draining.length > limits.machines) {
       return fail(`and ${namesOf(draining)} drain at once under a limit of ${limits.machines}`);
     }

@@ -65,6 +65,10 @@ export const isHeld = ({ node, recorded, takenUnder }: Member): boolean =>
 export const isPressing = ({ status: { interruption } }: Machine, now: number): boolean =>
   interruption?.kind === "Retirement" && Date.parse(interruption.deadline ?? "") <= now + 3_600_000;
 
+/** An upgrade that is over ends its grant, though the record may stay until the step that makes the next one. */
+export const isStillTaken = ({ machine, takenUnder }: Member): boolean =>
+  takenUnder?.until === FOREVER && (takenUnder.reason !== "Upgrade" || isTaken(machine) || isUnderWay(machine));
+
 function isOut(member: Member): boolean {
   const { machine, node } = member;
   const isCordoned = node?.spec.unschedulable === true && !isHeld(member);
