@@ -39,7 +39,7 @@ const scenarios: Record<string, Scenario> = {
   "a pool's empty machine": {
     prepare: withOneMachine,
     given: [machineClass(), KEEPING],
-    crashesAt: /^core \w+ .*\/(machines\/[^/]+$|nodes\/)/,
+    crashesAt: /^core \w+ .*\/(leases(?!\/drover$)|machines\/[^/]+$|nodes\/)/,
     launches: 1,
     async play(sim, cluster) {
       cluster.pools.patch("general", { spec: { consolidation: { policy: "WhenEmpty", after: "5s" } } });
