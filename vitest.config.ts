@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
@@ -30,7 +31,7 @@ export default defineConfig({
   test: {
     projects: [
       tier("unit", 0, { testTimeout: 120_000, hookTimeout: 120_000, isolate: false }),
-      tier("simulation", 1, { testTimeout: 1_200_000, hookTimeout: 120_000, isolate: false, ...unwrapped }),
+      tier("simulation", 1, { maxWorkers: availableParallelism(), testTimeout: 1_200_000, hookTimeout: 120_000, isolate: false, ...unwrapped }),
       tier("cluster", 2, realServers),
       tier("wire", 3, realServers),
     ],

@@ -17,7 +17,7 @@ import { type Node, Nodes } from "../../kube/kinds.ts";
 import { conditionOf, type Explanation } from "../../model/conditions.ts";
 import { holderOf } from "../../model/launch/holds.ts";
 import { departureOf } from "../../model/machine/departure.ts";
-import { hasJoined, isDead, isDoomed, isOriginal, launchedAt } from "../../model/machine/facts.ts";
+import { hasJoined, isDead, isDoomed, isOriginal, isWarned, launchedAt } from "../../model/machine/facts.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { annotationOf, isDeleting, labelOf, nameOf, ownerOf, timeOf } from "../../model/objects.ts";
 import { isPooled, poolNameOf } from "../../model/pool/members.ts";
@@ -151,11 +151,13 @@ async function terminate(
     if (error.code !== "NotFound") {
       const needsAPerson = REACTIONS[error.code] === "Refused";
       const message = `cannot terminate ${id}: ${error.message}`;
+      // The provider ends a warned instance by itself, and in a storm the launches need its rate limit more.
+      const every = isWarned(tracked.machine) ? 30_000 : isDoomed(tracked.machine) ? 15_000 : 5000;
       return {
         reason: "TerminationFailed",
         message,
         needsAPerson,
-        every: needsAPerson ? undefined : isDoomed(tracked.machine) ? 15_000 : 5000,
+        every: needsAPerson ? undefined : every,
       };
     }
     // Not found proves nothing while the instance is new, nor while its kubelet still reports.

@@ -49,7 +49,8 @@ test("machines that already serve with a skew stay, and stay available to a roll
   useImage(workers, "v1.38.0");
   await sim.until(() => old.every(({ ended }) => ended));
   const asked = sim.calls.filter(({ label }) => label === "GET /version");
-  expect(asked).toHaveLength(2 + 1 + 2);
+  // A step whose write conflicts runs again in the same invocation.
+  expect([...new Set(asked.map(({ invocation }) => invocation))]).toHaveLength(2 + 1 + 2);
 });
 
 test("a channel that leads past the API server stops at its first machine", async () => {

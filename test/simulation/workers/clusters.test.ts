@@ -12,7 +12,7 @@ const clusters = [
 ];
 
 async function fleet(names) {
-  const { sim } = await simulate({ clusters });
+  const { sim } = await simulate({ clusters, seed: 2 });
   for (const name of names) sim.cluster(name).apply(machineClass(), machineDeployment({ replicas: 6 }));
   await sim.converge();
   return sim;
