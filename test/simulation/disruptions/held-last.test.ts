@@ -158,3 +158,15 @@ test("a Node that is retained while it waits for a hold is left without Drover's
   const { unschedulable, taints = [] } = cluster.nodeOf(first()[0]).spec;
   expect([unschedulable, taints]).toEqual([undefined, []]);
 });
+
+test("a held machine that is repaired gets no second successor", async () => {
+  const world = await simulateFleets({ workers: withTemplate({ healthTimeout: "20s" }) }, { busy: false });
+  const { sim, cluster, first, job, roll, stays } = world;
+  await job(first()[0]);
+  roll();
+  await sim.until(() => isCordoned(cluster.nodeOf(first()[0])));
+  cluster.hang(first()[0].status.nodeRef.name);
+  await sim.until(() => !stays(first()[0]));
+  await sim.run("30s");
+  expect(sim.ec2.instances()).toHaveLength(2);
+});
