@@ -31,7 +31,13 @@ export default defineConfig({
   test: {
     projects: [
       tier("unit", 0, { testTimeout: 120_000, hookTimeout: 120_000, isolate: false }),
-      tier("simulation", 1, { maxWorkers: availableParallelism(), testTimeout: 1_200_000, hookTimeout: 120_000, isolate: false, ...unwrapped }),
+      tier("simulation", 1, {
+        maxWorkers: availableParallelism(),
+        testTimeout: 1_200_000,
+        hookTimeout: 120_000,
+        isolate: false,
+        ...unwrapped,
+      }),
       tier("cluster", 2, realServers),
       tier("wire", 3, realServers),
     ],
