@@ -3,6 +3,7 @@ import type { Cluster } from "../../../api/cluster.ts";
 import { isWarning } from "../../../api/machine.ts";
 import { TAG } from "../../../api/names.ts";
 import { withDeadline } from "../../../primitives/clock.ts";
+import { groupBy } from "../../../primitives/lists.ts";
 import { describe } from "../../../primitives/log.ts";
 import type { Host } from "../../../runtime/host.ts";
 import { type Incoming, readBatch } from "../../../runtime/inbox.ts";
@@ -12,7 +13,7 @@ import { tagsOf } from "../tags.ts";
 import { type Batch, FULL_BATCH, HURRIED_REPORT_MS, lookUp, REPORT_MS } from "./batch.ts";
 import { handleCommands } from "./commands.ts";
 import { eventMessage } from "./parse.ts";
-import { groupBy, type Item, retryLater, retryUnlisted } from "./retries.ts";
+import { type Item, retryLater, retryUnlisted } from "./retries.ts";
 import { isAt, isStateChange, type Origin, routeOf, takesNotices } from "./routing.ts";
 
 /** The ids of the instances that are this cluster's Machines, or undefined if it did not answer. */

@@ -1,4 +1,5 @@
 import { isWarning } from "../../../api/machine.ts";
+import { groupBy } from "../../../primitives/lists.ts";
 import type { Host, Outgoing } from "../../../runtime/host.ts";
 import { type Readable, sendOrFail } from "../../../runtime/inbox.ts";
 import type { Notice } from "../../contract.ts";
@@ -14,17 +15,6 @@ const STATE_CHANGE_DELAYS = [1, 4, 15];
 export interface Item {
   notice: Notice;
   from: Readable<Bulletin>;
-}
-
-export function groupBy<T, Key>(items: T[], keyOf: (item: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key) ?? [];
-    groups.set(key, group);
-    group.push(item);
-  }
-  return groups;
 }
 
 function retryOf(bulletin: Bulletin, notices: Notice[]): Outgoing | undefined {
