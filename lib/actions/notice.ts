@@ -40,8 +40,19 @@ export function replacementFor(machine: Machine, { kind }: Notice): Wake | undef
   return isDue ? toReplacement(set, providerOf(machine.spec)) : undefined;
 }
 
+interface Circumstances {
+  isOneOfMany?: boolean;
+  /** The caller runs the step of `replacementFor` itself. */
+  isReplacedByCaller?: boolean;
+}
+
 /** Writes a notice on its Machine, and wakes it and its owner even if it was known: an earlier try may have died. */
-export async function recordNotice(step: Step, machine: Machine, notice: Notice, isOneOfMany = false): Promise<void> {
+export async function recordNotice(
+  step: Step,
+  machine: Machine,
+  notice: Notice,
+  given: Circumstances = {},
+): Promise<void> {
   if (isReleased(machine)) return;
   // Drover's own termination is no interruption.
   const isExpected = isDeleting(machine) && machine.status.deletion?.drainedAt !== undefined;
@@ -54,7 +65,7 @@ export async function recordNotice(step: Step, machine: Machine, notice: Notice,
     } catch (error) {
       if (!hasStatus(error, 404, 409)) throw error;
       const fresh = await step.control.get(Machines, nameOf(machine));
-      return fresh?.metadata.uid === machine.metadata.uid ? recordNotice(step, fresh, notice, isOneOfMany) : undefined;
+      return fresh?.metadata.uid === machine.metadata.uid ? recordNotice(step, fresh, notice, given) : undefined;
     }
     const message = `${kind} for ${instanceId}${deadline ? `, due at ${deadline}` : ""}`;
     step.log.info("notice recorded", { machine: nameOf(machine), kind, instanceId });
@@ -63,9 +74,10 @@ export async function recordNotice(step: Step, machine: Machine, notice: Notice,
       announce(step, "Machine Interrupted", machine, { reason: kind, message, providerID: machine.spec.providerID });
     }
   }
-  const mayWait = isOneOfMany && (notice.deadline ?? 0) > step.now() + AMPLE_MS;
+  const mayWait = given.isOneOfMany && (notice.deadline ?? 0) > step.now() + AMPLE_MS;
   const replacement = replacementFor(machine, notice);
   const owners = isDeleting(machine) ? [] : toOwnerOf(machine);
-  step.wake(...(replacement ? [replacement] : owners).map((wake) => (mayWait ? soon(wake) : wake)));
+  if (!replacement || !given.isReplacedByCaller)
+    step.wake(...(replacement ? [replacement] : owners).map((wake) => (mayWait ? soon(wake) : wake)));
   step.wake({ ...toMachine(machine), isPaced: false, at: mayWait ? step.now() + HEAD_START_MS : undefined });
 }

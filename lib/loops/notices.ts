@@ -1,15 +1,15 @@
 import pMap from "p-map";
 import { machinesLabelled } from "../actions/lookups.ts";
 import { recordNotice, replacementFor } from "../actions/notice.ts";
+import { toReplacement } from "../actions/wakes.ts";
 import type { Cluster } from "../api/cluster.ts";
 import { labelValue } from "../api/common.ts";
 import { type Machine, providerOf } from "../api/machine.ts";
 import { instanceIdOf } from "../api/names.ts";
 import type { Notice } from "../drivers/contract.ts";
-import { inBatches } from "../primitives/lists.ts";
+import { groupBy, inBatches } from "../primitives/lists.ts";
 import { messagesFor, publish } from "../runtime/effects.ts";
 import type { Host } from "../runtime/host.ts";
-import type { Wake } from "../runtime/keys.ts";
 import type { RunHere } from "../runtime/runner.ts";
 import { noEffects, openStep, type Step } from "../runtime/step.ts";
 import { replace } from "./replacement.ts";
@@ -33,41 +33,52 @@ export interface Delivery {
 
 /** Takes a provider's notices to one cluster's Machines. Those that name no Machine are handed back. */
 export async function reportNotices(delivery: Delivery, notices: Notice[]): Promise<{ unmatched: Notice[] }> {
-  const { cluster, provider, runHere } = delivery;
+  const { cluster, provider } = delivery;
   const loops = loopsOf(cluster);
-  const hasMachines = loops.some(({ name }) => name === "machine");
-  const unmatched: Notice[] = [];
+  const sought = loops.some(({ name }) => name === "machine") ? notices : [];
   // Every deletion ends with a termination whose Machine has gone, and the inventory finds one that is missed.
-  const sure = notices.filter(({ kind }) => kind !== "Terminated");
-  let finding: Promise<Finder> | undefined;
-
-  function record(step: Step, machine: Machine, notice: Notice): Promise<void> {
-    const replacement = replacementFor(machine, notice);
-    if (!runHere || !replacement) return recordNotice(step, machine, notice, notices.length >= MANY);
-    const wake = (...wakes: Wake[]): void => step.wake(...wakes.filter(({ loop }) => loop !== replacement.loop));
-    const noticed = recordNotice({ ...step, wake }, machine, notice);
-    runHere({ ...replacement, cluster: cluster.name }, (own) => replace(own, replacement.name, noticed));
-    return noticed;
-  }
-
-  await forEach(delivery, notices, async (step, notice) => {
-    step.wake(...loops.flatMap((loop) => loop.onNotice?.(notice, provider) ?? []));
-    finding ??= finderOf(step, provider, hasMachines ? idsOf(notices) : [], hasMachines ? idsOf(sure) : []);
-    const machines = (await finding)(notice.instanceId);
-    if (machines.length === 0) unmatched.push(notice);
-    for (const machine of machines) await record(step, machine, notice);
+  const sure = sought.filter(({ kind }) => kind !== "Terminated");
+  let unmatched: Notice[] = [];
+  await inStep(delivery, async (step) => {
+    for (const notice of notices) step.wake(...loops.flatMap((loop) => loop.onNotice?.(notice, provider) ?? []));
+    const find = await finderOf(step, provider, idsOf(sought), idsOf(sure));
+    unmatched = notices.filter(({ instanceId }) => find(instanceId).length === 0);
+    const found = notices.flatMap((notice) => find(notice.instanceId).map((machine) => ({ machine, notice })));
+    await record(delivery, step, found);
   });
   return { unmatched };
+}
+
+function record(
+  { cluster, provider, runHere }: Delivery,
+  step: Step,
+  found: { machine: Machine; notice: Notice }[],
+): Promise<void> {
+  const isOneOfMany = found.length >= MANY;
+  if (isOneOfMany || !runHere)
+    return forEach(found, ({ machine, notice }) => recordNotice(step, machine, notice, { isOneOfMany }));
+
+  const recording = found.map(({ machine, notice }) => ({
+    set: replacementFor(machine, notice)?.name,
+    noticed: recordNotice(step, machine, notice, { isReplacedByCaller: true }),
+  }));
+  for (const [set, its] of groupBy(recording, ({ set }) => set)) {
+    const noticed = its.map((each) => each.noticed);
+    runHere({ ...toReplacement(set, provider), cluster: cluster.name }, (own) => replace(own, set, noticed));
+  }
+  return forEach(recording, ({ noticed }) => noticed);
 }
 
 /** Wakes whatever waits for a host command on these instances. */
 export function reportCommandsEnded(delivery: Delivery, instanceIds: string[]): Promise<void> {
   const waiting = loopsOf(delivery.cluster).filter((loop) => loop.onCommandEnded);
-  return forEach(delivery, waiting.length > 0 ? instanceIds : [], async (step, id) => {
-    for (const machine of (await finderOf(step, delivery.provider, [id], [id]))(id)) {
-      step.wake(...waiting.flatMap((loop) => loop.onCommandEnded?.(machine) ?? []));
-    }
-  });
+  return inStep(delivery, (step) =>
+    forEach(waiting.length > 0 ? instanceIds : [], async (id) => {
+      for (const machine of (await finderOf(step, delivery.provider, [id], [id]))(id)) {
+        step.wake(...waiting.flatMap((loop) => loop.onCommandEnded?.(machine) ?? []));
+      }
+    }),
+  );
 }
 
 /** The Machines of an instance. */
@@ -88,19 +99,25 @@ async function finderOf(step: Step, provider: string, instanceIds: string[], sur
     labelled.filter(({ spec }) => providerOf(spec) === provider && instanceIdOf(spec.providerID ?? "") === instanceId);
 }
 
-/** One item's failure stops no other, and the wake-ups of those that got through are sent regardless. */
-async function forEach<T>(
+/** One item's failure stops no other. */
+async function forEach<T>(items: T[], deliver: (item: T) => Promise<void>): Promise<void> {
+  const failures: unknown[] = [];
+  await pMap(items, (item) => deliver(item).catch((error: unknown) => failures.push(error)), FEW_CONNECTIONS);
+  if (failures.length > 0) throw failures[0];
+}
+
+/** The work's wake-ups are sent even if it fails. */
+async function inStep(
   { host, cluster, provider, signal }: Delivery,
-  items: T[],
-  deliver: (step: Step, item: T) => Promise<void>,
+  work: (step: Step) => Promise<void>,
 ): Promise<void> {
   if (cluster.paused) return;
   const effects = noEffects();
-  const step = openStep({ host, cluster, signal, effects, logFields: { cluster: cluster.name, provider } });
-  const failures: unknown[] = [];
-  await pMap(items, (item) => deliver(step, item).catch((error: unknown) => failures.push(error)), FEW_CONNECTIONS);
-  const wakes = messagesFor(host, cluster, loopsOf(cluster), effects.wakes);
-  if (wakes.length > 0) await host.send(wakes);
-  await publish(host, cluster, effects);
-  if (failures.length > 0) throw failures[0];
+  try {
+    await work(openStep({ host, cluster, signal, effects, logFields: { cluster: cluster.name, provider } }));
+  } finally {
+    const wakes = messagesFor(host, cluster, loopsOf(cluster), effects.wakes);
+    if (wakes.length > 0) await host.send(wakes);
+    await publish(host, cluster, effects);
+  }
 }

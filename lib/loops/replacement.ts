@@ -19,17 +19,25 @@ import { keepCount, type Launcher } from "./set/step.ts";
  */
 export const replacementLoop: Loop = { name: "replacement", side: "provider", permissions: [], step: replace };
 
-/** `noticed` resolves once the warning is on its Machine. The set is read meanwhile. */
-export async function replace(step: Step, name: string, noticed?: Promise<void>): Promise<Outcome> {
+/** A set with this many open launches is in a storm, and its warnings are better served together. */
+const MANY_LAUNCHES = 3;
+
+/** Outside its queue, it is given `noticed`: the writes of the warnings to their Machines. The set is read meanwhile. */
+export async function replace(step: Step, name: string, noticed: Promise<void>[] = []): Promise<Outcome> {
   const provider = cloudOf(step).driver.name;
   const [set, launches] = await Promise.all([
     step.control.get(MachineSets, name),
     step.control.list(MachineLaunches),
-    noticed,
+    ...noticed,
   ]);
   if (!set) return DONE;
   step.wake(soon(toSet(name), set.spec.replicas));
   if (providerOf(set.spec.template.spec) !== provider) return DONE;
+  const open = launches.filter(({ spec }) => spec.owner === toLaunchOfSet(set).name);
+  if (noticed.length > 0 && open.length >= MANY_LAUNCHES) {
+    step.wake(toReplacement(name, provider));
+    return DONE;
+  }
 
   // The launch asks the set to delete the warned machines. In a storm that would be a twin of the next replacement.
   const redirect = (wake: Wake): Wake =>

@@ -43,13 +43,10 @@ export function createRunner(options: RunnerOptions): BatchRunner {
 /** Runs a key's step in this process, beside the caller. It may be a twin of the one that its queue delivers. */
 export type RunHere = (key: Key, work: Run["work"]) => void;
 
-/**
- * Lets the handler of another queue run the steps that a lone message calls for. A fuller batch means that messages are
- * waiting, and then the steps go to their own queue, which merges them.
- */
+/** Lets the handler of another queue run the steps that its messages call for, ahead of all that waits in theirs. */
 export function runningHere(
   options: RunnerOptions,
-  handle: (batch: Incoming[], remainingMs: number, runHere?: RunHere) => Promise<string[]>,
+  handle: (batch: Incoming[], remainingMs: number, runHere: RunHere) => Promise<string[]>,
 ): BatchRunner {
   const { host } = options;
   const run = createStepRunner(options);
@@ -63,7 +60,7 @@ export function runningHere(
       return failed;
     }
     const runHere: RunHere = (key, work) => void running.push(runAndSend(key, work));
-    const failed = await handle(batch, remainingMs, batch.length === 1 ? runHere : undefined);
+    const failed = await handle(batch, remainingMs, runHere);
     return [...new Set([...failed, ...(await Promise.all(running)).flat()])];
   };
 }

@@ -121,7 +121,8 @@ export function createAws(options: AwsOptions): SimulatedAws {
     answer(call, hops) {
       calls[call.action] = (calls[call.action] ?? 0) + 1;
       const outcome = carryOut(call, hops);
-      for (const listener of listeners) listener({ ...call, ...outcome, at: clock.now() });
+      const answered = { ...call, ...outcome, at: clock.now() };
+      for (const listener of listeners) listener(answered);
       if (!outcome.output) throw outcome.error;
       if (losesReply(call)) throw connectionReset();
       return outcome.output;

@@ -117,7 +117,7 @@ describe("a warning", () => {
   });
 
   test("shares its replacement's step with another that comes with it", async () => {
-    expect(await chainsOf(2)).toMatchObject([{ invocations: 2, requests: 8 }]);
+    expect(await chainsOf(2)).toEqual([{ invocations: 1, coldStarts: 0, requests: 7 }]);
   });
 
   test("makes no more requests on its way to CreateFleet than the 19 of the first release", async () => {

@@ -177,3 +177,9 @@ it("admits to the bus only AWS's events, from registered accounts", async () => 
   expect(await put(MEMBER, "aws.ec2")).toBe(true);
   expect([await put("333333333333", "aws.ec2"), await put(MEMBER, "drover.io")]).toEqual([false, false]);
 });
+
+it("lets the first release's reader of warnings go on, beside today's, until a deploy has removed its mapping", async () => {
+  const resource = `arn:aws:sqs:us-east-1:${HOME}:drover-warnings`;
+  const reading = (name) => may({ role: functionRole(name), action: "sqs:ReceiveMessage", resource });
+  expect(await Promise.all(["aws", "aws-events", "core"].map(reading))).toEqual([true, true, false]);
+});

@@ -1,11 +1,11 @@
 import type { Instance as Ec2Instance } from "@aws-sdk/client-ec2";
 import type { Cluster } from "../../../api/cluster.ts";
 import { withDeadline } from "../../../primitives/clock.ts";
+import { groupBy } from "../../../primitives/lists.ts";
 import { describe } from "../../../primitives/log.ts";
 import { isOwnedBy, tagsOf } from "../tags.ts";
 import { type Batch, lookUp, REPORT_MS } from "./batch.ts";
 import type { Bulletin } from "./parse.ts";
-import { groupBy } from "../../../primitives/lists.ts";
 import { takesNotices } from "./routing.ts";
 
 /** Every command of the account shows up. One whose instance EC2 does not show is left to its loop's timer. */
