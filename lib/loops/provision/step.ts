@@ -110,7 +110,9 @@ async function abandon(step: Step, machine: Machine): Promise<void> {
 async function markHolders(step: Step, rooms: Room[], holders: Set<string>): Promise<void> {
   async function mark({ name, machine, pool }: Room): Promise<void> {
     if (!machine) return;
-    const annotations = { [ANNOTATION.headroom]: holders.has(name) ? "true" : null };
+    const annotations = holders.has(name)
+      ? { [ANNOTATION.headroom]: "true", [ANNOTATION.emptySince]: null }
+      : { [ANNOTATION.headroom]: null };
     await step.control.patch(Machines, machine, { metadata: { annotations } }, { unguarded: true });
     if (pool && !holders.has(name)) step.wake(soon(toPool(pool)));
   }

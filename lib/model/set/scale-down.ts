@@ -15,7 +15,7 @@ import {
   zoneOf,
 } from "../machine/facts.ts";
 import { annotationOf, createdAt, isPaused, nameOf } from "../objects.ts";
-import type { Membership } from "./members.ts";
+import { type Membership, predecessorNameOf } from "./members.ts";
 /** By a Machine's name, what its pods would lose with it. One that is absent may have any pods. */
 export type Losses = ReadonlyMap<string, number>;
 
@@ -42,12 +42,16 @@ export function rankIn(successors: Membership["successors"], minReadySeconds: nu
     ].indexOf(true);
 }
 
-/** Its `replicas`. A deployment that lowers them to drop machines which have not joined takes none that has since. */
+/**
+ * Its `replicas`. A deployment that lowers them to drop machines which have not joined takes none that has since, and
+ * none that has joined in such a machine's place.
+ */
 export function replicasOf(set: MachineSet, members: Machine[]): number {
-  const dropped = annotationOf(set, ANNOTATION.unjoined)?.split(",");
+  const dropped = new Set<string | undefined>(annotationOf(set, ANNOTATION.unjoined)?.split(","));
+  const joined = dropped.size > 0 ? members.filter(hasJoined) : [];
   return (
     set.spec.replicas +
-    (dropped ? members.filter((each) => dropped.includes(nameOf(each)) && hasJoined(each)).length : 0)
+    joined.filter((each) => dropped.has(nameOf(each)) || dropped.has(predecessorNameOf(each))).length
   );
 }
 

@@ -192,3 +192,28 @@ test("a machine that a rollout has dropped, and that joins while the rollout is 
   await sim.run("70s");
   expect(stays(dropped)).toBe(true);
 });
+
+test("a successor that serves is not scaled away with the dropped machine whose place it has", async () => {
+  const workers = { replicas: 0, ...withTemplate({ interruption: { rebalance: "Replace" } }) };
+  const { sim, cluster, edit, roll, stays } = await simulateFleets({ workers }, { bootSeconds: 20, busy: false });
+  edit("workers", { replicas: 1 });
+  await sim.until(() => cluster.machines.list()[0]?.spec.providerID);
+  const [[dropped], [{ metadata }]] = [cluster.machines.list(), cluster.sets.list()];
+  // Its Node is Ready, but its Machine never gets to say so.
+  sim.intercept(async ({ label, request }, proceed) =>
+    label.endsWith(`/${dropped.metadata.name}/status`) && request.body.includes("joinedAt")
+      ? { status: 500, body: "{}" }
+      : proceed(),
+  );
+  await sim.until(() => cluster.readyNodes().length === 1);
+  sim.ec2.rebalance(cluster.instanceOf(dropped).id);
+  const findSuccessor = () => cluster.machines.list().find((each) => each.metadata.name !== dropped.metadata.name);
+  await sim.until(() => findSuccessor()?.spec.providerID, "1m");
+  const successor = findSuccessor();
+
+  roll();
+  await sim.until(() => cluster.sets.get(metadata.name).spec.replicas === 0, "15s");
+  await sim.until(() => !stays(dropped), "2m");
+  await sim.run("5s");
+  expect(stays(successor)).toBe(true);
+});

@@ -1,3 +1,5 @@
+import { RETENTION_FAILED } from "../../../../lib/loops/machine/retain.ts";
+import { conditionOf } from "../../../../lib/model/conditions.ts";
 import type { Instance } from "../../../aws/instance.ts";
 import { anyStrategy, MAX_REPLICAS } from "../../schedule/specs.ts";
 import type { Incident, Stage } from "../../schedule/stage.ts";
@@ -21,6 +23,17 @@ function restore({ cluster, dice }: Stage): void {
   if (cluster.deployments.get("burst")) return;
   const spec = { replicas: dice.between(1, 2), strategy: anyStrategy(dice), template: { spec: TIMEOUTS } };
   cluster.apply(warmDeployment(spec));
+}
+
+/** This driver cannot tag. So a retained instance that never got a Node waits for a person, who does as it says. */
+function letUnrecordedGo(stage: Stage): void {
+  const { machines } = stage.cluster;
+  for (const machine of machines.list()) {
+    const stalled = conditionOf(machine, "Stalled");
+    if (stalled?.reason === RETENTION_FAILED && stalled.message?.includes("remove this Machine's finalizer"))
+      machines.patch(machine.metadata.name, { metadata: { finalizers: null } });
+  }
+  stage.sim.clock.after(300_000, () => letUnrecordedGo(stage));
 }
 
 export const providerSchedule: Schedule = {
@@ -51,6 +64,7 @@ export const providerSchedule: Schedule = {
     // Instances that were terminated, or forced away with their Nodes Ready, are a person's to make up for.
     stockPools(sim, cluster, MAX_REPLICAS + 1);
     restore(stage);
+    letUnrecordedGo(stage);
     // The workers' edits pick any class and deployment, and the pool knows no image.
     cluster.classes.patch("warm", { spec: { providerSpec: { image: null, instanceTypes: null } } });
     const remediation = { maxUnhealthy: "100%" };
