@@ -5,7 +5,7 @@ import { hold } from "../../actions/ownership.ts";
 import { listPools } from "../../actions/pools.ts";
 import { type Ledger, readLedger, writeLedger } from "../../actions/provision-ledger.ts";
 import { type Opening, readUnbound, readView, withPodsOf } from "../../actions/provision-reads.ts";
-import { soon, toMachine, toMoves, toPool, toProvision } from "../../actions/wakes.ts";
+import { soon, toConsolidation, toMachine, toMoves, toPool, toProvision } from "../../actions/wakes.ts";
 import type { Machine } from "../../api/machine.ts";
 import { Machines } from "../../api/machine.ts";
 import { ANNOTATION } from "../../api/names.ts";
@@ -110,10 +110,9 @@ async function abandon(step: Step, machine: Machine): Promise<void> {
 async function markHolders(step: Step, rooms: Room[], holders: Set<string>): Promise<void> {
   async function mark({ name, machine, pool }: Room): Promise<void> {
     if (!machine) return;
-    const annotations = holders.has(name)
-      ? { [ANNOTATION.headroom]: "true", [ANNOTATION.emptySince]: null }
-      : { [ANNOTATION.headroom]: null };
+    const annotations = { [ANNOTATION.headroom]: holders.has(name) ? "true" : null };
     await step.control.patch(Machines, machine, { metadata: { annotations } }, { unguarded: true });
+    step.wake(soon(toConsolidation, rooms.length));
     if (pool && !holders.has(name)) step.wake(soon(toPool(pool)));
   }
   await pMap(

@@ -257,6 +257,10 @@ test("headroom is kept free, bought again when pods take it, and let go when it 
   await sim.until(() => sim.ec2.instances().length === 3, "10s");
 
   cluster.pools.patch("general", { spec: { headroom: null } });
+  await sim.until(
+    () => cluster.machines.list().some(({ metadata }) => metadata.annotations["drover.io/empty-since"]),
+    "10s",
+  );
   await sim.until(() => cluster.machines.list().length === 1, "5m");
   expect([sim.ec2.instances().length, web.running().length]).toEqual([3, 1]);
 });

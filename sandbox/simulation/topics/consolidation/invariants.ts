@@ -41,6 +41,17 @@ export function checkMoves({ aws, cluster, now, staleMs, violate }: Observer): T
     instancesOf(cluster.machines.list().filter(({ metadata }) => metadata.labels?.[LABEL.pool])).filter(isUp);
   const priceOf = (instances: Instance[]): number => instances.reduce((sum, each) => sum + aws.ec2.priceOf(each), 0);
 
+  /** A pod that waits, or is still bound to a dead Node, has yet to be paid for. */
+  function isServed(): boolean {
+    const dead = cluster.nodes
+      .list()
+      .filter((node) => !isUp(aws.ec2.instance(instanceIdOf(node.spec.providerID ?? ""))));
+    const stranded = cluster.pods
+      .list()
+      .filter(({ spec }) => dead.some(({ metadata }) => metadata.name === spec.nodeName));
+    return stranded.length === 0 && cluster.workloads.every((workload) => workload.pending().length === 0);
+  }
+
   function onDeletion(machine: Machine, { removes, successors }: Move): void {
     count("machines removed by moves");
     if (!isCalm) return;
@@ -61,8 +72,7 @@ export function checkMoves({ aws, cluster, now, staleMs, violate }: Observer): T
     known.set(machine.metadata.name, machine);
     const [move, earlier] = [moveOn(machine), before && moveOn(before)];
     if (earlier && !move) count("machines whose move was called off");
-    const isServed = cluster.workloads.every((workload) => workload.pending().length === 0);
-    if (move && !earlier && isCalm && isServed) firstCost ??= priceOf(pooled());
+    if (move && !earlier && isCalm && isServed()) firstCost ??= priceOf(pooled());
     if (move?.drainedAt && startsDeletion && byDrover) onDeletion(machine, move);
   });
 
