@@ -41,15 +41,17 @@ export function checkMoves({ aws, cluster, now, staleMs, violate }: Observer): T
     instancesOf(cluster.machines.list().filter(({ metadata }) => metadata.labels?.[LABEL.pool])).filter(isUp);
   const priceOf = (instances: Instance[]): number => instances.reduce((sum, each) => sum + aws.ec2.priceOf(each), 0);
 
-  /** A pod that waits, or is still bound to a dead Node, has yet to be paid for. */
+  /** A pod that waits or is still bound to a dead Node, and a machine that is being bought, have yet to be paid for. */
   function isServed(): boolean {
-    const dead = cluster.nodes
-      .list()
-      .filter((node) => !isUp(aws.ec2.instance(instanceIdOf(node.spec.providerID ?? ""))));
-    const stranded = cluster.pods
-      .list()
-      .filter(({ spec }) => dead.some(({ metadata }) => metadata.name === spec.nodeName));
-    return stranded.length === 0 && cluster.workloads.every((workload) => workload.pending().length === 0);
+    const alive = cluster
+      .readyNodes()
+      .filter((node) => isUp(aws.ec2.instance(instanceIdOf(node.spec.providerID ?? ""))));
+    const names = new Set(alive.map(({ metadata }) => metadata.name));
+    return (
+      cluster.pods.list().every(({ spec }) => !spec.nodeName || names.has(spec.nodeName)) &&
+      cluster.machines.list().every(({ spec }) => spec.providerID) &&
+      cluster.workloads.every((workload) => workload.pending().length === 0)
+    );
   }
 
   function onDeletion(machine: Machine, { removes, successors }: Move): void {
@@ -72,7 +74,10 @@ export function checkMoves({ aws, cluster, now, staleMs, violate }: Observer): T
     known.set(machine.metadata.name, machine);
     const [move, earlier] = [moveOn(machine), before && moveOn(before)];
     if (earlier && !move) count("machines whose move was called off");
-    if (move && !earlier && isCalm && isServed()) firstCost ??= priceOf(pooled());
+    if (move && !earlier && isCalm && firstCost === undefined && isServed()) {
+      firstCost = priceOf(pooled());
+      count("clusters whose cost was compared after their moves");
+    }
     if (move?.drainedAt && startsDeletion && byDrover) onDeletion(machine, move);
   });
 
