@@ -1,4 +1,6 @@
 import { LABEL } from "../../lib/api/names.ts";
+import { timeOf } from "../../lib/model/objects.ts";
+import { SETTLING_MS } from "../../lib/model/provision/rooms.ts";
 import type { Change } from "../kube/store.ts";
 import { DROVER } from "./network.ts";
 import type { Simulation } from "./simulation.ts";
@@ -19,22 +21,38 @@ export async function comeToRest(sim: Simulation, limit = "45m"): Promise<void> 
   if (letter) sim.fail("leak", `a message was dead-lettered: ${letter.body}`);
   if (sim.world.recursionStops() > 0) sim.fail("conduct", "Lambda stopped a chain of invocations as recursive");
 
+  // A pool's headroom may move once its newest Node has settled.
+  const unsettledMs = lastPoolJoinIn(sim) + SETTLING_MS + 3000 - sim.now();
+  if (unsettledMs > 0) await sim.run(`${unsettledMs}ms`);
+
   // The first sweep may still tidy up after a wake-up that was lost. The second has no such excuse.
-  const [fallbacks, savings] = [fallbacksIn(sim), savingsIn(sim)];
+  const [fallbacks, savings, reclaimed] = [fallbacksIn(sim), savingsIn(sim), reclaimedIn(sim)];
   if ((await changesOfSweep(sim)).length === 0) return;
   const changes = await changesOfSweep(sim);
   if (changes.length === 0) return;
 
   // A return to spot may fall due just then. It excuses the changes only if it leaves fewer machines to return.
   // So may consolidation, once machines have rested. The invariant of that name sees to it that it ends.
+  // So may the end of a reclaimed capacity pool's time on record.
   await sim.converge(limit);
-  if (fallbacksIn(sim) < fallbacks || savingsIn(sim) > savings) return comeToRest(sim, limit);
+  if (fallbacksIn(sim) < fallbacks || savingsIn(sim) > savings || reclaimedIn(sim) < reclaimed)
+    return comeToRest(sim, limit);
   sim.fail("quiet", `a sweep of a settled cluster changed ${changes.join(", ")}`);
 }
 
 const fallbacksIn = ({ clusters }: Simulation): number =>
   clusters.flatMap(({ machines }) => machines.list()).filter(({ metadata }) => metadata.labels?.[LABEL.fallback])
     .length;
+
+const reclaimedIn = ({ clusters }: Simulation): number =>
+  clusters.flatMap(({ sets }) => sets.list()).flatMap(({ status }) => status.reclaimedPools ?? []).length;
+
+function lastPoolJoinIn({ clusters }: Simulation): number {
+  const pooled = clusters
+    .flatMap(({ machines }) => machines.list())
+    .filter(({ metadata }) => metadata.labels?.[LABEL.pool]);
+  return Math.max(0, ...pooled.map(({ status }) => timeOf(status.joinedAt)));
+}
 
 const savingsIn = ({ logs }: Simulation): number =>
   logs.filter((line) => line.message === "disruption moved on" && line.fields.disruption === "Consolidation").length;

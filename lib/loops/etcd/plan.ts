@@ -70,11 +70,10 @@ function listing(view: EtcdView, etcd: EtcdStatus): EtcdPlan {
 export function planEtcd(view: EtcdView): EtcdPlan {
   const { set, machines, now } = view;
   const { operation, joiner } = view.etcd;
-  if (!operation) {
-    const edit = isActive(set) ? hookEdit(view) : undefined;
-    if (!isActive(set) || !managesEtcd(set)) return { etcd: undefined, edit };
-    if (edit) return { etcd: set.status.etcd, edit };
-  }
+  // A lost hook is put back even in an operation, which may be waiting for a deletion that needs it.
+  const edit = isActive(set) && (managesEtcd(set) || !operation) ? hookEdit(view) : undefined;
+  if (!operation && !(isActive(set) && managesEtcd(set))) return { etcd: undefined, edit };
+  if (edit) return { etcd: set.status.etcd, edit };
 
   const intent = intentOf(view);
   const isJoinerDone = !operation && !machines.some((each) => each.metadata.uid === joiner?.uid && awaitsEtcd(each));

@@ -186,7 +186,10 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
 
     if (!before && REPAIRS.includes(annotations?.[ANNOTATION.replaceReason] ?? "")) {
       for (const other of fleet.members.values()) {
-        if (other.machine.metadata.name === annotations?.[ANNOTATION.replaces]) other.isRepaired = true;
+        if (other.machine.metadata.name !== annotations?.[ANNOTATION.replaces]) continue;
+        other.isRepaired = true;
+        // A repair adds no machine, so it keeps the place beside the surge that a hold, since lifted, has left.
+        if (other.heldUntil !== FOREVER) member.heldUntil = other.heldUntil;
       }
     }
     if (!byDrover || fleet.deployment.metadata.deletionTimestamp) return;

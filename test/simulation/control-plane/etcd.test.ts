@@ -183,6 +183,20 @@ test.each(["stuck", "forgotten"])("a learner that is %s is removed, and a new ma
   expect(cluster.events("CancellingJoin")).toHaveLength(1);
 });
 
+test("a joiner that loses its hooks to an apply, and whose join is then cancelled, is still replaced", async () => {
+  const { sim, cluster, etcd, changes } = await simulateControlPlane();
+  etcd.learners = "stuck";
+  moveOutOfC(cluster);
+  await sim.until(() => changes() === "add");
+  cluster.machines.patch(cluster.controlPlanes.get("cluster").status.etcd.operation.machine, {
+    spec: { lifecycleHooks: null },
+  });
+  await sim.until(() => changes() === "add remove");
+  etcd.learners = "promoted";
+  await sim.converge();
+  expect(changes()).toBe("add remove add promote remove");
+});
+
 test("a member that is already removed counts as removed, when the step that sent the command has died", async () => {
   const { sim, cluster, changes, settle } = await simulateControlPlane();
   const stop = sim.intercept(async (call, proceed) => {
