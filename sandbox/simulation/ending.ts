@@ -1,6 +1,7 @@
 import { LABEL } from "../../lib/api/names.ts";
 import { timeOf } from "../../lib/model/objects.ts";
-import { SETTLING_MS } from "../../lib/model/provision/rooms.ts";
+import { hasHeadroom } from "../../lib/model/provision/headroom.ts";
+import { YOUNG_MS } from "../../lib/model/provision/rooms.ts";
 import type { Change } from "../kube/store.ts";
 import { DROVER } from "./network.ts";
 import type { Simulation } from "./simulation.ts";
@@ -17,13 +18,15 @@ export async function comeToRest(sim: Simulation, limit = "45m"): Promise<void> 
   await sim.run("2s");
   await sim.converge(limit);
 
+  for (let rounds = 0; headroomSettlesAt(sim) > sim.now(); rounds++) {
+    if (rounds === 10) sim.fail("quiet", "a pool with headroom keeps getting new machines");
+    await sim.run(`${headroomSettlesAt(sim) - sim.now()}ms`);
+    await sim.converge(limit);
+  }
+
   const [letter] = sim.world.deadLetters();
   if (letter) sim.fail("leak", `a message was dead-lettered: ${letter.body}`);
   if (sim.world.recursionStops() > 0) sim.fail("conduct", "Lambda stopped a chain of invocations as recursive");
-
-  // A pool's headroom may move once its newest Node has settled.
-  const unsettledMs = lastPoolJoinIn(sim) + SETTLING_MS + 3000 - sim.now();
-  if (unsettledMs > 0) await sim.run(`${unsettledMs}ms`);
 
   // The first sweep may still tidy up after a wake-up that was lost. The second has no such excuse.
   const [fallbacks, savings, reclaimed] = [fallbacksIn(sim), savingsIn(sim), reclaimedIn(sim)];
@@ -47,11 +50,10 @@ const fallbacksIn = ({ clusters }: Simulation): number =>
 const reclaimedIn = ({ clusters }: Simulation): number =>
   clusters.flatMap(({ sets }) => sets.list()).flatMap(({ status }) => status.reclaimedPools ?? []).length;
 
-function lastPoolJoinIn({ clusters }: Simulation): number {
-  const pooled = clusters
-    .flatMap(({ machines }) => machines.list())
-    .filter(({ metadata }) => metadata.labels?.[LABEL.pool]);
-  return Math.max(0, ...pooled.map(({ status }) => timeOf(status.joinedAt)));
+/** A young Node counts as holding the headroom that it was bought for. The sweep after that looks at it afresh. */
+function headroomSettlesAt({ clusters }: Simulation): number {
+  const machines = clusters.flatMap((each) => (each.pools.list().some(hasHeadroom) ? each.machines.list() : []));
+  return Math.max(0, ...machines.map(({ status }) => timeOf(status.joinedAt) + YOUNG_MS + 65_000));
 }
 
 const savingsIn = ({ logs }: Simulation): number =>

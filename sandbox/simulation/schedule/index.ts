@@ -71,10 +71,13 @@ export async function runSeed(
   const stages = sim.clusters.map((cluster): Stage => ({ sim, cluster, dice, calmAt }));
   await sim.run("2s");
   for (const stage of stages) {
-    // Some of the Nodes that come during the storm never get their agent.
-    runAgent(stage.cluster.api, STARTUP_TAINT.key, () =>
-      sim.now() < calmAt && dice.chance(0.2) ? undefined : dice.between(100, 20_000),
-    );
+    // Some of the machines that come during the storm never get their agent. One that has it keeps it.
+    const served = new Set<string | undefined>();
+    runAgent(stage.cluster.api, STARTUP_TAINT.key, ({ spec: { providerID } }) => {
+      if (sim.now() < calmAt && dice.chance(0.2) && !served.has(providerID)) return undefined;
+      served.add(providerID);
+      return dice.between(100, 20_000);
+    });
     note("restore", stage, restore(stage) ?? "");
     stage.cluster.runWorkload({ replicas: 2, minAvailable: dice.pick([0, 1, 1, 2]), graceSeconds: dice.pick([2, 10]) });
     if (dice.chance(0.25)) {
