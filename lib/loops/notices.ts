@@ -58,10 +58,10 @@ function record(
   if (isOneOfMany || !runHere)
     return forEach(found, ({ machine, notice }) => recordNotice(step, machine, notice, { isOneOfMany }));
 
-  const recording = found.map(({ machine, notice }) => ({
-    set: replacementFor(machine, notice)?.name,
-    noticed: recordNotice(step, machine, notice, { isReplacedByCaller: true }),
-  }));
+  const recording = found.map(({ machine, notice }) => {
+    const set = replacementFor(machine, notice)?.name;
+    return { set, noticed: recordNotice(step, machine, notice, { isReplacedByCaller: set !== undefined }) };
+  });
   for (const [set, its] of groupBy(recording, ({ set }) => set)) {
     const noticed = its.map((each) => each.noticed);
     runHere({ ...toReplacement(set, provider), cluster: cluster.name }, (own) => replace(own, set, noticed));

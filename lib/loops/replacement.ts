@@ -8,7 +8,7 @@ import { ANNOTATION } from "../api/names.ts";
 import { nameOf } from "../model/objects.ts";
 import type { Wake } from "../runtime/keys.ts";
 import { DONE, type Outcome, type Step } from "../runtime/step.ts";
-import { launchAhead } from "./launch/ahead.ts";
+import { busyUntil, launchAhead } from "./launch/ahead.ts";
 import type { Loop } from "./loop.ts";
 import { cordonWarned } from "./machine/cordons.ts";
 import { keepCount, type Launcher } from "./set/step.ts";
@@ -19,7 +19,7 @@ import { keepCount, type Launcher } from "./set/step.ts";
  */
 export const replacementLoop: Loop = { name: "replacement", side: "provider", permissions: [], step: replace };
 
-/** A set with this many open launches is in a storm, and its warnings are better served together. */
+/** A set with this many replacements' launches under way is in a storm, and its warnings are better served together. */
 const MANY_LAUNCHES = 3;
 
 /** Outside its queue, it is given `noticed`: the writes of the warnings to their Machines. The set is read meanwhile. */
@@ -33,8 +33,10 @@ export async function replace(step: Step, name: string, noticed: Promise<void>[]
   if (!set) return DONE;
   step.wake(soon(toSet(name), set.spec.replicas));
   if (providerOf(set.spec.template.spec) !== provider) return DONE;
-  const open = launches.filter(({ spec }) => spec.owner === toLaunchOfSet(set).name);
-  if (noticed.length > 0 && open.length >= MANY_LAUNCHES) {
+  const underWay = launches.filter(
+    (each) => each.spec.owner === toLaunchOfSet(set).name && busyUntil(each) > step.now(),
+  );
+  if (noticed.length > 0 && underWay.length >= MANY_LAUNCHES) {
     step.wake(toReplacement(name, provider));
     return DONE;
   }

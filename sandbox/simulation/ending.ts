@@ -22,6 +22,7 @@ export async function comeToRest(sim: Simulation, limit = "45m"): Promise<void> 
     if (rounds === 10) sim.fail("quiet", "a pool with headroom keeps getting new machines");
     await sim.run(`${headroomSettlesAt(sim) - sim.now()}ms`);
     await sim.converge(limit);
+    if (sim.leaks().length > 0) return comeToRest(sim, limit);
   }
 
   const [letter] = sim.world.deadLetters();

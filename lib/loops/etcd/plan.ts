@@ -70,10 +70,11 @@ function listing(view: EtcdView, etcd: EtcdStatus): EtcdPlan {
 export function planEtcd(view: EtcdView): EtcdPlan {
   const { set, machines, now } = view;
   const { operation, joiner } = view.etcd;
-  // A lost hook is put back even in an operation, which may be waiting for a deletion that needs it.
-  const edit = isActive(set) && (managesEtcd(set) || !operation) ? hookEdit(view) : undefined;
-  if (!operation && !(isActive(set) && managesEtcd(set))) return { etcd: undefined, edit };
-  if (edit) return { etcd: set.status.etcd, edit };
+  const edit = isActive(set) ? hookEdit(view) : undefined;
+  if (!operation) {
+    if (!isActive(set) || !managesEtcd(set)) return { etcd: undefined, edit };
+    if (edit) return { etcd: set.status.etcd, edit };
+  }
 
   const intent = intentOf(view);
   const isJoinerDone = !operation && !machines.some((each) => each.metadata.uid === joiner?.uid && awaitsEtcd(each));
@@ -91,6 +92,8 @@ export function planEtcd(view: EtcdView): EtcdPlan {
     if (!intent.run && !intent.edit) return planEtcd({ ...view, etcd: next, set: withEtcd(set, next) });
     return paced({ etcd: next, run: intent.run, edit: intent.edit }, view, etcd);
   }
+  // An operation that waits may be waiting for a deletion, and that for a lost hook.
+  if (edit && !acts && managesEtcd(set)) return { etcd, edit };
   const isWatched = trouble !== undefined || intent.restsOnMembers;
   const relistAt = timeOf(etcd.observedAt) + (isWatched ? RELIST_MS : CHECK_UP_MS);
   const isDue = (acts && isKnown) || !isListed || !isCurrent(set, machines) || now >= relistAt;

@@ -126,7 +126,7 @@ export function planDeployment(view: DeploymentView): DeploymentPlan {
 
   const total = sum(view.allSets ?? [], (set) => (isOwnedBy(set, deployment) ? 0 : set.spec.replicas)) + spec.replicas;
   const isTooMany = total > MAX_REPLICAS && spec.replicas > before;
-  if (isTooMany) for (const each of tallies) each.want = each.set ? replicasOf(each.set, each.own.members) : 0;
+  if (isTooMany) for (const each of tallies) each.want = each.set ? replicasOf(each.set, each.own) : 0;
 
   const unused = olds.filter((old) => footprintOf(old) === 0 && !machinesOf.has(old.set?.metadata.uid ?? ""));
   return {

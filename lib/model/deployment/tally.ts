@@ -31,7 +31,7 @@ export function tallyOf(set: MachineSet | undefined, machines: Machine[], minRea
   const rankOf = rankIn(own.successors, set?.spec.minReadySeconds ?? 0, now);
   return {
     set,
-    want: set ? replicasOf(set, own.members) : 0,
+    want: set ? replicasOf(set, own) : 0,
     own,
     queue: firstToGo(own.members, own.members.length, rankOf),
     // One that cannot be launched must not hold up the rollout, and a pressing one is outside the surge anyway.

@@ -28,9 +28,11 @@ export const MARKED = 0;
 export function rankIn(successors: Membership["successors"], minReadySeconds: number, now: number): Rank {
   // A machine and its successor take one place, so a mark on either gives that place up.
   const marked = new Set(successors.filter(({ successor }) => isMarked(successor)).map((each) => each.predecessor));
-  return (machine) =>
-    [
-      isMarked(machine) || marked.has(machine),
+  const standIns = standInsOf(successors);
+  return (member) => {
+    const machine = standIns.get(member) ?? member;
+    return [
+      isMarked(member) || marked.has(member),
       hasFailedToJoin(machine),
       !isBound(machine),
       !hasJoined(machine),
@@ -40,25 +42,31 @@ export function rankIn(successors: Membership["successors"], minReadySeconds: nu
       !hasHoldOnRecord(machine),
       true,
     ].indexOf(true);
+  };
+}
+
+/** By each member that has not joined, its successor that has. To give that place up is to lose the successor. */
+function standInsOf(successors: Membership["successors"]): Map<Machine, Machine> {
+  const ahead = successors.filter(({ predecessor, successor }) => hasJoined(successor) && !hasJoined(predecessor));
+  return new Map(ahead.map(({ predecessor, successor }) => [predecessor, successor]));
 }
 
 /**
  * Its `replicas`. A deployment that lowers them to drop machines which have not joined takes none that has since, and
- * none that has joined in such a machine's place.
+ * none that serves in such a machine's place.
  */
-export function replicasOf(set: MachineSet, members: Machine[]): number {
+export function replicasOf(set: MachineSet, { members, successors }: Membership): number {
   const dropped = new Set<string | undefined>(annotationOf(set, ANNOTATION.unjoined)?.split(","));
-  const joined = dropped.size > 0 ? members.filter(hasJoined) : [];
-  return (
-    set.spec.replicas +
-    joined.filter((each) => dropped.has(nameOf(each)) || dropped.has(predecessorNameOf(each))).length
-  );
+  const standIns = standInsOf(successors);
+  const places = members.filter((each) => dropped.has(nameOf(each)) || dropped.has(predecessorNameOf(each)));
+  return set.spec.replicas + places.filter((each) => hasJoined(each) || standIns.has(each)).length;
 }
 
 /** The members that stay at `spec.replicas`, and those that a scale-down to it removes. */
-export function atSize(set: MachineSet, { members, successors }: Membership, now: number, losses?: Losses) {
+export function atSize(set: MachineSet, own: Membership, now: number, losses?: Losses) {
+  const { members, successors } = own;
   const rank = rankIn(successors, set.spec.minReadySeconds, now);
-  const surplus = firstToGo(members, members.length - replicasOf(set, members), rank, losses);
+  const surplus = firstToGo(members, members.length - replicasOf(set, own), rank, losses);
   const going = new Set(surplus);
   return { surplus, staying: members.filter((machine) => !going.has(machine)) };
 }

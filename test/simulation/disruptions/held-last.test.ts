@@ -193,13 +193,14 @@ test("a machine that a rollout has dropped, and that joins while the rollout is 
   expect(stays(dropped)).toBe(true);
 });
 
-test("a successor that serves is not scaled away with the dropped machine whose place it has", async () => {
+/** A machine whose Node is Ready, but which never gets to say so, and the successor that advice has got it. */
+async function unjoinedWithSuccessor() {
   const workers = { replicas: 0, ...withTemplate({ interruption: { rebalance: "Replace" } }) };
-  const { sim, cluster, edit, roll, stays } = await simulateFleets({ workers }, { bootSeconds: 20, busy: false });
+  const world = await simulateFleets({ workers }, { bootSeconds: 20, busy: false });
+  const { sim, cluster, edit } = world;
   edit("workers", { replicas: 1 });
   await sim.until(() => cluster.machines.list()[0]?.spec.providerID);
-  const [[dropped], [{ metadata }]] = [cluster.machines.list(), cluster.sets.list()];
-  // Its Node is Ready, but its Machine never gets to say so.
+  const [dropped] = cluster.machines.list();
   sim.intercept(async ({ label, request }, proceed) =>
     label.endsWith(`/${dropped.metadata.name}/status`) && request.body.includes("joinedAt")
       ? { status: 500, body: "{}" }
@@ -207,13 +208,27 @@ test("a successor that serves is not scaled away with the dropped machine whose 
   );
   await sim.until(() => cluster.readyNodes().length === 1);
   sim.ec2.rebalance(cluster.instanceOf(dropped).id);
-  const findSuccessor = () => cluster.machines.list().find((each) => each.metadata.name !== dropped.metadata.name);
-  await sim.until(() => findSuccessor()?.spec.providerID, "1m");
-  const successor = findSuccessor();
+  const successor = () => cluster.machines.list().find((each) => each.metadata.name !== dropped.metadata.name);
+  await sim.until(() => successor()?.spec.providerID, "1m");
+  return { ...world, dropped, successor: successor() };
+}
 
+test("a successor that serves is not scaled away with the dropped machine whose place it has taken", async () => {
+  const { sim, cluster, roll, stays, dropped, successor } = await unjoinedWithSuccessor();
+  const [{ metadata }] = cluster.sets.list();
   roll();
   await sim.until(() => cluster.sets.get(metadata.name).spec.replicas === 0, "15s");
   await sim.until(() => !stays(dropped), "2m");
   await sim.run("5s");
   expect(stays(successor)).toBe(true);
+});
+
+test("a successor that serves is not scaled away with a dropped machine that hangs before it has joined", async () => {
+  const { sim, cluster, roll, stays, dropped, successor } = await unjoinedWithSuccessor();
+  cluster.hang(dropped, { atOnce: true });
+  await sim.until(() => cluster.machines.get(successor.metadata.name).status.joinedAt, "1m");
+  roll();
+  await sim.run("15s");
+  expect(stays(successor)).toBe(true);
+  await sim.converge();
 });
