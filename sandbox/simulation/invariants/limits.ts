@@ -93,7 +93,9 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     const { replicas, strategy } = fleet.deployment.spec;
     // OnDelete fills the place of a deleted machine at once, whoever deleted it.
     const isUnedited = (spec: Spec): boolean =>
-      spec.replicas === replicas && (strategy.type !== "OnDelete" || spec.strategy.type === "OnDelete");
+      spec.replicas === replicas &&
+      boundsOf(spec).ceiling <= boundsOf(fleet.deployment.spec).ceiling &&
+      (strategy.type !== "OnDelete" || spec.strategy.type === "OnDelete");
     let count = 0;
     for (const { machine, isGone, isRepaired, isEcho, takenUnder, heldUntil } of fleet.members.values()) {
       const instance = instanceOf(machine);
@@ -135,7 +137,7 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
   }
 
   function checkFloor(fleet: Fleet, victim: Member): void {
-    const { name, annotations } = victim.machine.metadata;
+    const { name } = victim.machine.metadata;
     const since = fleet.restedAt - staleMs;
     const specs = specsSince(fleet, fleet.restedAt);
     const minReadyMs = Math.min(...specs.map((spec) => spec.minReadySeconds)) * 1000;
@@ -143,7 +145,15 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
     // A scale-down is what took it, however long ago the edit was, if the fleet has been above its ceiling ever since.
     const larger = specsSince(fleet, fleet.withinAt).filter((spec) => spec.replicas > fleet.deployment.spec.replicas);
     Object.assign(victim, { takenAt: now(), takenUnder: [...specs, ...larger] });
-    const isMarked = annotations?.[ANNOTATION.deleteMachine] !== undefined;
+    // A machine and its successor take one place, so a mark on either gives that place up.
+    const marked = [...fleet.members.values()].filter(
+      ({ machine }) => machine.metadata.annotations?.[ANNOTATION.deleteMachine] !== undefined,
+    );
+    const isMarked = marked.some(
+      ({ machine }) =>
+        machine === victim.machine ||
+        (launchedFirst(fleet, machine) && machine.metadata.annotations?.[ANNOTATION.replaces] === name),
+    );
     const ready = victim.machine.status.conditions?.find(({ type, status }) => type === "Ready" && status === "True");
     const knownSince = Math.max(victim.servingSince, ready ? Date.parse(ready.lastTransitionTime) : FOREVER);
     if (isMarked || knownSince + maxReadyMs > since) return;
