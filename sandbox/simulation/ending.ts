@@ -51,7 +51,7 @@ const fallbacksIn = ({ clusters }: Simulation): number =>
 const reclaimedIn = ({ clusters }: Simulation): number =>
   clusters.flatMap(({ sets }) => sets.list()).flatMap(({ status }) => status.reclaimedPools ?? []).length;
 
-/** A young Node counts as holding the headroom that it was bought for. The sweep after that looks at it afresh. */
+/** Headroom may move as a new Node settles, and pods that land on it are seen only by the next sweep. */
 function headroomSettlesAt({ clusters }: Simulation): number {
   const machines = clusters.flatMap((each) => (each.pools.list().some(hasHeadroom) ? each.machines.list() : []));
   return Math.max(0, ...machines.map(({ status }) => timeOf(status.joinedAt) + YOUNG_MS + 65_000));

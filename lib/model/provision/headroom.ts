@@ -41,7 +41,8 @@ export function decideHeadroom(view: ProvisionView, rooms: Room[], decision: Dec
   const planned = new Map(decision.nodes.map((node) => [node.name, node]));
   const candidates = offeringHeadroom(rooms, view.pools).map((room) => {
     const known = planned.get(room.name);
-    const node = known?.allocatable ? known : actualNode(room, view);
+    // The decision may have been made without a young Node's pods.
+    const node = known && (known.isComing || room.isReopening) ? known : actualNode(room, view);
     const placed = Object.entries(forPods.placed.get(room.name) ?? {}).flatMap(([hash, count]) => {
       const shape = shapes.get(hash);
       return shape ? [{ shape, count }] : [];

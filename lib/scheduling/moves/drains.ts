@@ -1,7 +1,8 @@
+import { sum } from "../../primitives/lists.ts";
 import { commit, type Draft, draftOf } from "../drafts.ts";
 import { admits, bind, type Host, hasRoom, suitsNeighbours } from "../fit.ts";
 import type { OpenNode } from "../nodes.ts";
-import type { Pod, Vector } from "../pods.ts";
+import type { Demand, Pod, Vector } from "../pods.ts";
 import { scoreOf } from "../rehearse.ts";
 import type { PlanInput } from "../types.ts";
 import { type Cluster, clusterOf, lift, type Source } from "./cluster.ts";
@@ -10,6 +11,13 @@ import { type Cluster, clusterOf, lift, type Source } from "./cluster.ts";
 
 /** How many orders of arrival are played. */
 export const ORDERS = 8;
+/**
+ * In this one, each pod lands where it takes the most headroom. Pods that find no Node call a move off, but lost headroom
+ * would be bought again, and the same move be made for ever.
+ */
+const UNLUCKY = ORDERS - 1;
+/** More than any two of the scheduler's scores differ by. */
+const DECISIVE = 10;
 
 export interface Landing {
   host: Host;
@@ -44,6 +52,18 @@ function arrivalsOf(sources: Source[], order: number): Pod[] {
     .map(({ pod }) => pod);
 }
 
+/** For how many more of the headroom's pods a Node would have room, without this pod, than with it. */
+function headroomLostTo(pod: Pod, { host, room }: Target, headroom: Demand[]): number {
+  const placesFor = ({ requests }: Pod, taken: Vector): number =>
+    Math.min(
+      ...requests.map((wanted, i) =>
+        wanted > 0 ? Math.floor(((room[i] ?? 0) - (host.used[i] ?? 0) - (taken[i] ?? 0)) / wanted) : Infinity,
+      ),
+    );
+  const admitted = headroom.filter((each) => admits(host.traits, each.pod.rules));
+  return sum(admitted, (each) => placesFor(each.pod, []) - placesFor(each.pod, pod.requests));
+}
+
 /** Where the sources' pods land in one order of arrival. They must have been lifted, and all else is left as it was. */
 export function playDrains(
   { market, headroom }: Cluster,
@@ -65,9 +85,11 @@ export function playDrains(
   function land(pod: Pod): boolean {
     const siblings = replicas.get(pod) ?? [];
     let best: { host: Host; score: number } | undefined;
-    for (const { host, room } of targets) {
+    for (const target of targets) {
+      const { host, room } = target;
       if (!hasRoom(room, host.used, pod.requests) || !admits(host.traits, pod.rules)) continue;
-      const score = scoreOf(room, host.used, pod, siblings.filter((each) => each === host).length);
+      const harm = order === UNLUCKY && !pod.headroomOf ? headroomLostTo(pod, target, headroom) : 0;
+      const score = DECISIVE * harm + scoreOf(room, host.used, pod, siblings.filter((each) => each === host).length);
       if ((!best || score > best.score) && suitsNeighbours(host, pod.rules)) best = { host, score };
     }
     steps += targets.length;

@@ -265,6 +265,17 @@ test("headroom is kept free, bought again when pods take it, and let go when it 
   expect([sim.ec2.instances().length, web.running().length]).toEqual([3, 1]);
 });
 
+test("headroom that pods take from a Node in its first minute is bought again at once", async () => {
+  const { sim, cluster } = await simulatePool({
+    providerSpec: LARGE_ONLY,
+    pool: { headroom: [{ ...ONE_A_NODE, count: 1 }] },
+  });
+  await sim.until(() => cluster.readyNodes().length === 1);
+  await sim.run("15s");
+  await allRun(sim, cluster.runWorkload({ replicas: 1, requests: ONE_A_NODE }));
+  expect(await sim.until(() => sim.ec2.instances().length === 2)).toBeLessThan(10_000);
+});
+
 test("a reservation's places are counted again as machines take and leave them", async () => {
   const { sim, cluster } = await simulate({ bootSeconds: 3 });
   const id = sim.ec2.reserve(home, { type: "m6i.xlarge", zone: "us-east-1b", count: 2 });

@@ -115,6 +115,18 @@ describe("no move", () => {
     expect(told([machine(LARGE, pods(3, "a"))], { pool: { headroom } })).toEqual([]);
   });
 
+  test("keeps the headroom only if the scheduler picks the Node that it was expected to", () => {
+    const [roomy, tight] = [type("roomy", 2, 16, 0.1), type("tight", 2, 3, 0.05)];
+    const own = pods(1, "a", { cpu: "200m", memory: "3Gi" });
+    const others = [staying(machine(roomy, pods(1, "b", { cpu: "1300m", memory: "6Gi" }))), staying(machine(tight))];
+    const given = (count) => ({
+      types: [tight],
+      pool: { headroom: [{ requests: { cpu: 500, memory: 2 ** 30 }, count }] },
+    });
+    expect(told([machine(tight, own), ...others], given(2))).toEqual([]);
+    expect(told([machine(tight, own), ...others], given(1))).toEqual(["m0 > "]);
+  });
+
   test("forgets the DaemonSets of a successor", () => {
     expect(told([machine(LARGE, pods(4, "a"))], { input: { daemonSets: [daemon("logs")] } })).toEqual([
       "m0 > medium,small",
