@@ -77,8 +77,14 @@ function expectedOfPurchase({ name, machine, purchase, spec, pool = "" }: Room, 
       instanceTypes: type ? [type] : purchase.instanceTypes,
     },
   );
-  // Its type may have left the offerings, and it must still keep its promise.
-  return { ...expected, allocatable: expected.allocatable ?? {} };
+  // Its type may have left the offerings, or they may be read anew after an edit of the class.
+  const { cpu = 0, memory = 0, pods = 0 } = purchase.counted ?? {};
+  const estimate = {
+    cpu: Math.max(0, cpu - ESTIMATE.reservedCpu),
+    memory: Math.floor(memory * ESTIMATE.memoryShare),
+    pods,
+  };
+  return { ...expected, allocatable: expected.allocatable ?? present(estimate) };
 }
 
 function unfilled(promised: ShapeCounts = {}, pods: PodCount[]): ShapeCounts {

@@ -276,6 +276,24 @@ test("headroom that pods take from a Node in its first minute is bought again at
   expect(await sim.until(() => sim.ec2.instances().length === 2)).toBeLessThan(10_000);
 });
 
+test("a machine on its way keeps its room while its class's offerings are read anew", async () => {
+  const { sim, cluster } = await simulate({ bootSeconds: 40 });
+  const [otherClass, otherPool] = [sizedClass(LARGE_ONLY), machinePool({ weight: 1 })];
+  otherClass.metadata.name = otherPool.metadata.name = otherPool.spec.template.spec.classRef.name = "other";
+  cluster.apply(sizedClass(LARGE_ONLY), machinePool({ weight: 9 }), otherClass, otherPool);
+  await sim.converge();
+  const requests = { cpu: "500m", memory: "1Gi" };
+  cluster.runWorkload({ replicas: 1, requests });
+  await sim.until(() => sim.ec2.instances().length === 1);
+
+  sim.intercept(async ({ label }, proceed) =>
+    label.endsWith("/machineclasses/general/status") ? { status: 500, body: "{}" } : proceed(),
+  );
+  cluster.classes.patch("general", { spec: { providerSpec: { instanceTypes: ["m6i.large", "m6i.xlarge"] } } });
+  await allRun(sim, cluster.runWorkload({ name: "later", replicas: 1, requests: { ...requests, cpu: "600m" } }));
+  expect(sim.ec2.instances()).toHaveLength(1);
+});
+
 test("a reservation's places are counted again as machines take and leave them", async () => {
   const { sim, cluster } = await simulate({ bootSeconds: 3 });
   const id = sim.ec2.reserve(home, { type: "m6i.xlarge", zone: "us-east-1b", count: 2 });
