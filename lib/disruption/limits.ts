@@ -52,7 +52,8 @@ export function limitsIn({ policy, isPolicyHidden, frozen, now }: ClusterView, o
 /** How many of its machines an owner would have out of service at once, if it were alone. */
 function allowedBy(owner: Owner): number {
   const { replicas, surge, unavailable } = owner;
-  if (replicas === 0) return 1;
+  // A pool's surge is the default share too, but of places that may still be empty.
+  if (replicas === 0 || owner.pool) return 1;
   return recreates(owner) ? Math.max(replicas, surge + unavailable) : surge + unavailable;
 }
 

@@ -1,5 +1,6 @@
 import { offeringReader } from "../../actions/bought-offerings.ts";
 import { hasTurned } from "../../actions/heartbeat.ts";
+import { soon, toPool } from "../../actions/wakes.ts";
 import { type Machine, Machines } from "../../api/machine.ts";
 import { capacityType } from "../../api/machine-class.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../api/names.ts";
@@ -37,6 +38,8 @@ export async function withOffering(step: Step, machine: Machine): Promise<Machin
   }).catch((error: unknown) => step.log.warn("cannot read the class's offerings", { error: describe(error) }));
   if (!offering) return machine;
   const annotations = { [ANNOTATION.offering]: JSON.stringify(offering) };
+  const pool = labelOf(machine, LABEL.pool);
+  if (pool) step.wake(soon(toPool(pool)));
   return step.control.patch(Machines, machine, { metadata: { annotations } });
 }
 

@@ -16,7 +16,7 @@ export const ORDERS = 8;
  * would be bought again, and the same move be made for ever.
  */
 const UNLUCKY = ORDERS - 1;
-/** More than any two of the scheduler's scores differ by. */
+/** More than twice what any two of the scheduler's scores differ by. */
 const DECISIVE = 10;
 
 export interface Landing {
@@ -52,7 +52,7 @@ function arrivalsOf(sources: Source[], order: number): Pod[] {
     .map(({ pod }) => pod);
 }
 
-/** For how many more of the headroom's pods a Node would have room, without this pod, than with it. */
+/** How many of the headroom's pods a Node loses its room for, with this pod. To use any of that room counts as a half. */
 function headroomLostTo(pod: Pod, { host, room }: Target, headroom: Demand[]): number {
   const placesFor = ({ requests }: Pod, taken: Vector): number =>
     Math.min(
@@ -61,7 +61,10 @@ function headroomLostTo(pod: Pod, { host, room }: Target, headroom: Demand[]): n
       ),
     );
   const admitted = headroom.filter((each) => admits(host.traits, each.pod.rules));
-  return sum(admitted, (each) => placesFor(each.pod, []) - placesFor(each.pod, pod.requests));
+  return sum(admitted, (each) => {
+    const places = placesFor(each.pod, []);
+    return places > 0 ? Math.max(0.5, places - placesFor(each.pod, pod.requests)) : 0;
+  });
 }
 
 /** Where the sources' pods land in one order of arrival. They must have been lifted, and all else is left as it was. */

@@ -59,13 +59,21 @@ export function checkReplacements({ aws, cluster, now, staleMs, violate }: Obser
     return isStill || (last !== undefined && last.ms >= timeoutMs && now() - last.endedAt <= staleMs);
   }
 
-  function repairProblem(machine: Machine, fleet: Machine[], recent: Spec[], alsoReserved: number): string | undefined {
+  function repairProblem(
+    machine: Machine,
+    fleet: Machine[],
+    recent: Spec[],
+    alsoReserved: number,
+    leaving: string[] = [],
+  ): string | undefined {
     if (!wasSickLongEnough(machine)) return "though it was not unhealthy for its timeout";
     const most = (limit: "maxUnhealthy" | "maxInFlight"): number =>
       Math.max(
         ...recent.map(({ remediation, replicas = fleet.length }) => share(remediation[limit], replicas, Math.ceil)),
       );
-    const staying = fleet.filter((each) => !each.metadata.deletionTimestamp && !isDoomedOnRecord(each));
+    const staying = fleet.filter(
+      (each) => !each.metadata.deletionTimestamp && !leaving.includes(each.metadata.uid) && !isDoomedOnRecord(each),
+    );
     const unhealthy = staying.filter(
       ({ metadata, status }) => status.joinedAt && (sickness.get(metadata.uid)?.since ?? now()) < now() - staleMs,
     );
@@ -112,7 +120,7 @@ export function checkReplacements({ aws, cluster, now, staleMs, violate }: Obser
         const fleet = cluster.machines
           .list()
           .filter(({ metadata }) => metadata.labels?.[key] === machine.metadata.labels?.[key]);
-        fail(repairProblem(machine, fleet, recent, repairs++));
+        fail(repairProblem(machine, fleet, recent, repairs++, before?.status.deleting));
       }
     }
   });

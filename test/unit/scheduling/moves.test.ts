@@ -127,6 +127,15 @@ describe("no move", () => {
     expect(told([machine(tight, own), ...others], given(1))).toEqual(["m0 > "]);
   });
 
+  test("keeps the headroom only if a small pod goes to a Node that is not the pool's", () => {
+    const input = inputOf([machine(MEDIUM, pods(3, "a", { cpu: "400m" })), staying(machine(MEDIUM))], {
+      types: [MEDIUM],
+      pool: { headroom: [{ requests: { cpu: 1500 }, count: 2 }] },
+    });
+    input.nodes.unshift(node("other", "a", { allocatable: LARGE.allocatable }));
+    expect(findMoves(input).moves).toEqual([]);
+  });
+
   test("forgets the DaemonSets of a successor", () => {
     expect(told([machine(LARGE, pods(4, "a"))], { input: { daemonSets: [daemon("logs")] } })).toEqual([
       "m0 > medium,small",
