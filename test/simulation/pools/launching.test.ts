@@ -78,6 +78,9 @@ test.each([
   pause(null);
   await sim.until(() => families.at(-1), isOpened ? "3m" : "10s");
   expect(families.includes(undefined)).toBe(isOpened);
+  await sim.run("3s");
+  const { price } = JSON.parse(annotationOf(cluster.machines.get(name), "offering"));
+  expect(cluster.pools.get("general").status.hourlyCost).toBeCloseTo(price, 4);
 });
 
 test("a purchase with no capacity is given up at once, and does not delay the next", async () => {
