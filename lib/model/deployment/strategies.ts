@@ -83,11 +83,13 @@ function shedOld({ olds, current, replicas, surge, held }: Fleet, floor: number,
     // One that is down may come back, so it goes only as a new one takes its place.
     return wantedIn(olds) + newAvailable > floor;
   }
-  for (const spareAvailable of [true, false]) {
+  // What never joined goes first, from every set, or it would make a machine that has seem one too many.
+  for (const spared of ["Joined", "Available", undefined]) {
     for (const old of olds) {
       for (let next = nextToGo(old); next && mayGo(old, next); next = nextToGo(old)) {
         const isAvailable = next !== "Vacancy" && old.isAvailable(next);
-        if (isAvailable && spareAvailable) break;
+        if (spared === "Joined" && next !== "Vacancy" && hasJoined(next)) break;
+        if (spared === "Available" && isAvailable) break;
         if (isAvailable) available--;
         old.want--;
       }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { deleteInForeground } from "../../../sandbox/simulation/foreground.ts";
-import { alike, HELD, isCordoned, SURGELESS, simulateFleets, withTemplate, zoneOf } from "./support.ts";
+import { alike, HELD, isCordoned, rolling, SURGELESS, simulateFleets, withTemplate, zoneOf } from "./support.ts";
 
 test.each(["drover.io/do-not-disrupt", "drover.io/paused"])(
   "%s on the machine in line leaves no zone empty",
@@ -231,4 +231,24 @@ test("a successor that serves is not scaled away with a dropped machine that han
   await sim.run("15s");
   expect(stays(successor)).toBe(true);
   await sim.converge();
+});
+
+test("machines that never joined do not make a serving one seem one too many for the next rollout", async () => {
+  const world = await simulateFleets({ workers: { replicas: 2, ...rolling(1, 0) } });
+  const { sim, cluster, edit, roll, first, stays, annotate } = world;
+  sim.ec2.limitCapacity({}, 0);
+  roll();
+  await sim.until(() => cluster.machines.list().length === 3 && world.inLine(), "1m");
+  const held = world.inLine().metadata.name;
+  annotate(cluster.machines, held, HELD);
+  await sim.until(() => cluster.machines.list().length === 4, "1m");
+  const other = first().find(({ metadata }) => metadata.name !== held);
+  cluster.nodes.patch(other.status.nodeRef.name, { spec: { unschedulable: true } });
+  annotate(cluster.deployments, "workers", { "drover.io/paused": "true" });
+  annotate(cluster.machines, held, { "drover.io/do-not-disrupt": null });
+  edit("workers", { template: { metadata: { annotations: { "drover.io/restarted-at": "again" } } } });
+  await sim.run("10s");
+  annotate(cluster.deployments, "workers", { "drover.io/paused": null });
+  await sim.run("10s");
+  expect(first().map(stays)).toEqual([true, true]);
 });

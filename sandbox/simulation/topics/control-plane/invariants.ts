@@ -30,9 +30,11 @@ function hasFitSuccessor({ aws, cluster, now }: Observer, etcd: SimulatedEtcd): 
 }
 
 /** A host has just been given its static pods. */
-export function checkSkew({ violate }: Observer, etcd: SimulatedEtcd, joiner: Instance): void {
+export function checkSkew({ cluster, violate }: Observer, etcd: SimulatedEtcd, joiner: Instance): void {
   const { kubernetes } = etcd.installed.get(joiner) ?? {};
-  if (minorOf(kubernetes) !== minorOf(joiner.kubeletVersion) || !fitsBeside(etcd, kubernetes)) {
+  // A join that is cancelled on its way finds kubeadm-config restored, and its host is fenced next.
+  const isCancelled = machineOn(cluster, joiner)?.metadata.deletionTimestamp !== undefined;
+  if ((minorOf(kubernetes) !== minorOf(joiner.kubeletVersion) && !isCancelled) || !fitsBeside(etcd, kubernetes)) {
     violate("quorum", `${joiner.id} joined with kubeadm ${joiner.kubeletVersion} and the API server ${kubernetes}`);
   }
 }
