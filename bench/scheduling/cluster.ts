@@ -1,17 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import pMap from "p-map";
+import { readStorage } from "../../lib/actions/provision-reads.ts";
 import type { InstanceType } from "../../lib/api/offerings.ts";
 import { resourcesOf } from "../../lib/api/quantity.ts";
 import { type Kube, PARALLEL } from "../../lib/kube/client.ts";
 import { Namespaces, Nodes } from "../../lib/kube/kinds.ts";
-import {
-  CSINodes,
-  SchedulingClaims,
-  type SchedulingPod,
-  SchedulingPods,
-  SchedulingVolumes,
-  StorageClasses,
-} from "../../lib/kube/scheduling.ts";
+import { CSINodes, type SchedulingPod, SchedulingPods } from "../../lib/kube/scheduling.ts";
 import { iso } from "../../lib/primitives/clock.ts";
 import { groupBy } from "../../lib/primitives/lists.ts";
 import { nodeLabelsOf } from "../../lib/scheduling/coming.ts";
@@ -19,6 +13,7 @@ import { planMachines } from "../../lib/scheduling/plan.ts";
 import { HOSTNAME } from "../../lib/scheduling/selectors.ts";
 import { groupByShape, type PodShape } from "../../lib/scheduling/shape.ts";
 import type { Plan, PlannedMachine, PlanPool } from "../../lib/scheduling/types.ts";
+import { attachLimitsOf } from "../../lib/scheduling/volumes.ts";
 
 // Plans for a real API server and scheduler, with Nodes that have no kubelet.
 
@@ -76,30 +71,24 @@ export interface Seen {
 }
 
 export async function planFor(kube: Kube, pools: PlanPool[], daemonSets: PodShape[] = []): Promise<Seen> {
-  const [pods, nodes, csiNodes, claims, classes, namespaces] = await Promise.all([
+  const [pods, nodes, storage, namespaces] = await Promise.all([
     kube.list(SchedulingPods),
     kube.list(Nodes),
-    kube.list(CSINodes),
-    kube.list(SchedulingClaims),
-    kube.list(StorageClasses),
+    readStorage(kube),
     kube.list(Namespaces),
   ]);
-  const storage = { claims, classes, volumes: await kube.list(SchedulingVolumes) };
   const byNode = groupBy(pods, ({ spec }) => spec.nodeName ?? "");
   const pending = byNode.get("") ?? [];
   const plan = planMachines({
     pending: groupByShape(pending, storage),
-    nodes: nodes.map(({ metadata: { name, labels = {} }, spec, status }) => {
-      const drivers = csiNodes.find(({ metadata }) => metadata.name === name)?.spec.drivers ?? [];
-      return {
-        name,
-        labels,
-        taints: spec.taints ?? [],
-        pods: groupByShape(byNode.get(name) ?? [], storage),
-        allocatable: resourcesOf(status.allocatable),
-        volumeLimits: Object.fromEntries(drivers.map((driver) => [driver.name, driver.allocatable?.count ?? 0])),
-      };
-    }),
+    nodes: nodes.map(({ metadata: { name, labels = {} }, spec, status }) => ({
+      name,
+      labels,
+      taints: spec.taints ?? [],
+      pods: groupByShape(byNode.get(name) ?? [], storage),
+      allocatable: resourcesOf(status.allocatable),
+      volumeLimits: attachLimitsOf(name, storage),
+    })),
     daemonSets,
     pools,
     namespaces: Object.fromEntries(namespaces.map(({ metadata }) => [metadata.name, metadata.labels ?? {}])),

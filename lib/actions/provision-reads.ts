@@ -11,6 +11,7 @@ import { Namespaces, Nodes, Pods } from "../kube/kinds.ts";
 import type { Permission } from "../kube/permission.ts";
 import { ReplicaSets, ResourceQuotas } from "../kube/replicas.ts";
 import {
+  CSINodes,
   DaemonSets,
   SchedulingClaims,
   type SchedulingPod,
@@ -58,6 +59,7 @@ const LISTED = [
   SchedulingClaims,
   SchedulingVolumes,
   StorageClasses,
+  CSINodes,
 ];
 
 export const readingSupply: Permission[] = [
@@ -117,12 +119,13 @@ export async function readSupply(
 }
 
 export async function readStorage(workload: Kube): Promise<Storage> {
-  const [claims, volumes, classes] = await Promise.all([
+  const [claims, volumes, classes, csiNodes] = await Promise.all([
     workload.list(SchedulingClaims),
     workload.list(SchedulingVolumes),
     workload.list(StorageClasses),
+    workload.list(CSINodes),
   ]);
-  return { claims, volumes, classes };
+  return { claims, volumes, classes, csiNodes };
 }
 
 /** The ReplicaSets that are still creating pods, with their pods and their quotas. */

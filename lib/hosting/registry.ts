@@ -3,7 +3,7 @@ import { type Cluster, clusterEntry } from "../api/cluster.ts";
 import { ONLY } from "../api/records/kind.ts";
 import { type Member, Rosters } from "../api/records/roster.ts";
 import { withDeadline } from "../primitives/clock.ts";
-import { AccessError, type Host } from "../runtime/host.ts";
+import { AccessError, type Host, type Place } from "../runtime/host.ts";
 import type { FleetStore } from "../runtime/store.ts";
 import { createCache, lazy } from "./cache.ts";
 import { describeError, ONE_ATTEMPT, persist } from "./calls.ts";
@@ -24,8 +24,6 @@ interface Page {
 
 /** A warning waits no longer than this for the fleet store. */
 const ROSTER_MS = 300;
-
-type Place = Pick<Cluster, "account" | "region">;
 
 const sharesAccount = (cluster: Place, places: Place[]): boolean =>
   places.some(({ account }) => account === cluster.account);

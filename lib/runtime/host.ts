@@ -48,6 +48,8 @@ export interface Announcement {
   detail: Record<string, unknown>;
 }
 
+export type Place = Pick<Cluster, "account" | "region">;
+
 /** What the runtime stands on. `lib/hosting` makes one of AWS services. All that it remembers is a cache. */
 export interface Host {
   installation: string;
@@ -64,7 +66,7 @@ export interface Host {
   cluster(name: string): Promise<Cluster | undefined>;
   clusters(): Promise<Cluster[]>;
   /** Those of these places' accounts. One that was registered in the last two minutes, beside another, may be missing. */
-  clustersOf(places: Pick<Cluster, "account" | "region">[]): Promise<Cluster[]>;
+  clustersOf(places: Place[]): Promise<Cluster[]>;
   /** Its requests reject with an AccessError while the server is not the one that the cluster is pinned to. */
   connect(cluster: Cluster): Promise<ClusterAccess>;
   relist: Relist;

@@ -1,5 +1,6 @@
 import { LABEL } from "../api/names.ts";
 import type {
+  CSINode,
   SchedulingClaim,
   SchedulingPod,
   SchedulingSpec,
@@ -12,9 +13,10 @@ export interface Storage {
   claims: SchedulingClaim[];
   volumes: SchedulingVolume[];
   classes: StorageClass[];
+  csiNodes: CSINode[];
 }
 
-export const NO_STORAGE: Storage = { claims: [], volumes: [], classes: [] };
+export const NO_STORAGE: Storage = { claims: [], volumes: [], classes: [], csiNodes: [] };
 
 export interface VolumeNeeds {
   /** For each volume that not every Node can reach, those that can. */
@@ -39,7 +41,7 @@ const DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class";
 
 const indexes = new WeakMap<object, Map<string, number>>();
 
-function named<T extends SchedulingClaim | SchedulingVolume | StorageClass>(
+function named<T extends SchedulingClaim | SchedulingVolume | StorageClass | CSINode>(
   all: T[],
   name: string,
   namespace = "",
@@ -93,6 +95,14 @@ function needOfClaim(name: string, claim: SchedulingClaim["spec"] | undefined, s
     driver: provisioner === "kubernetes.io/aws-ebs" ? EBS : provisioner,
     affinity: terms.length > 0 ? inZones(terms) : undefined,
   };
+}
+
+/** By CSI driver, how many volumes the scheduler lets a Node attach. */
+export function attachLimitsOf(node: string, { csiNodes }: Storage): Record<string, number> {
+  const drivers = named(csiNodes, node)?.spec.drivers ?? [];
+  return Object.fromEntries(
+    drivers.flatMap(({ name, allocatable }) => (allocatable?.count === undefined ? [] : [[name, allocatable.count]])),
+  );
 }
 
 /** The names of a pod's claims, which are in its namespace. */

@@ -59,6 +59,7 @@ export const RESOURCES: Resource[] = [
   builtIn("apps/v1", "DaemonSet", { hasStatus: true, hasGeneration: true }),
   builtIn("v1", "ResourceQuota", { hasStatus: true }),
   builtIn("storage.k8s.io/v1", "StorageClass", { ...clusterWide, plural: "storageclasses" }),
+  builtIn("storage.k8s.io/v1", "CSINode", clusterWide),
   builtIn("v1", "Node", { ...clusterWide, hasStatus: true, fields: ["spec.unschedulable"] }),
   builtIn("v1", "Namespace", clusterWide),
   builtIn("v1", "Secret", { fields: ["type"] }),

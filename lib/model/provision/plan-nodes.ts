@@ -4,9 +4,10 @@ import type { Resources } from "../../api/offerings.ts";
 import { resourcesOf } from "../../api/quantity.ts";
 import { comingNode } from "../../scheduling/coming.ts";
 import { plus, requestsOf } from "../../scheduling/requests.ts";
-import { HOSTNAME, type Labels } from "../../scheduling/selectors.ts";
+import { HOSTNAME } from "../../scheduling/selectors.ts";
 import { groupByShape } from "../../scheduling/shape.ts";
 import type { PlanNode, PodCount, ShapeCounts } from "../../scheduling/types.ts";
+import { attachLimitsOf } from "../../scheduling/volumes.ts";
 import { isDeleting, labelOf, nameOf } from "../objects.ts";
 import { zonesOf } from "../pool/purchases.ts";
 import { type Market, templateLabelsOf } from "./markets.ts";
@@ -94,18 +95,14 @@ function unfilled(promised: ShapeCounts = {}, pods: PodCount[]): ShapeCounts {
 }
 
 /** A Node as it is, with all its room. */
-export function actualNode({ name, node, pool, spec }: Room, { bound, storage, offerings }: ProvisionView): PlanNode {
-  const labels: Labels = node?.metadata.labels ?? {};
-  const pods = groupByShape((node && bound.get(nameOf(node))) ?? [], storage);
-  const types =
-    pods.some(({ shape }) => Object.keys(shape.volumes).length > 0) && offerings.get(spec?.classRef?.name ?? "");
+export function actualNode({ name, node, pool }: Room, { bound, storage }: ProvisionView): PlanNode {
   return {
     name,
-    labels,
+    labels: node?.metadata.labels ?? {},
     taints: node?.spec.taints ?? [],
-    pods,
+    pods: groupByShape((node && bound.get(nameOf(node))) ?? [], storage),
     allocatable: resourcesOf(node?.status.allocatable),
-    volumeLimits: types ? types.find((type) => type.name === labels[LABEL.instanceType])?.volumeLimits : undefined,
+    volumeLimits: node && attachLimitsOf(nameOf(node), storage),
     pool,
   };
 }
@@ -150,7 +147,7 @@ export function planNodesOf(rooms: Room[], view: ProvisionView, markets: Market[
       possibleLabels: room.node ? undefined : possibleLabels,
       taints: room.spec?.nodeTemplate?.taints ?? [],
       allocatable: { ...allocatable, ...present(actual.allocatable ?? {}) },
-      volumeLimits,
+      volumeLimits: { ...volumeLimits, ...actual.volumeLimits },
       isComing: true,
       promised: unfilled(room.purchase?.pods, actual.pods),
     };

@@ -45,6 +45,34 @@ test("several machines merge one at a time under a budget of one, and each pod m
   expect([cordoned, evictionsIn(cluster).length]).toEqual([1, 3]);
 });
 
+test.for([
+  [1, ["c6i.large", "c6i.large"]],
+  [2, ["c6i.large"]],
+])("a Node that can attach %i volumes takes a pod with two only if they fit", async ([count, types]) => {
+  const { sim, cluster } = await simulatePool({ pool: { consolidation: { policy: "Never" } } });
+  const run = async (name, cpu, pod) => {
+    const workload = cluster.runWorkload({ name, replicas: 1, deployment: true, requests: { cpu }, pod });
+    await allRun(sim, workload);
+    return workload;
+  };
+  const held = await run("held", "100m", { metadata: { annotations: { "drover.io/do-not-disrupt": "true" } } });
+  const filler = await run("filler", "1500m");
+  const [apiVersion, driver] = ["storage.k8s.io/v1", "ebs.csi.aws.com"];
+  const late = { provisioner: driver, volumeBindingMode: "WaitForFirstConsumer" };
+  cluster.api.apply({ apiVersion, kind: "StorageClass", metadata: { name: "late" }, ...late });
+  const name = held.running()[0].spec.nodeName;
+  const drivers = [{ name: driver, allocatable: { count } }];
+  cluster.api.apply({ apiVersion, kind: "CSINode", metadata: { name }, spec: { drivers } });
+  const ephemeral = { volumeClaimTemplate: { spec: { storageClassName: "late" } } };
+  await run("db", "500m", { spec: { volumes: ["data", "log"].map((name) => ({ name, ephemeral })) } });
+  expect(typesIn(cluster)).toEqual(["c6i.large", "c6i.large"]);
+
+  filler.scale(0);
+  cluster.pools.patch("general", { spec: { consolidation: { policy: "WhenCheaper", after: "0s" } } });
+  await sim.run("5m");
+  expect([typesIn(cluster), evictionsIn(cluster).length]).toEqual([types, 2 - types.length]);
+});
+
 test("a machine rests after a pod has left it", async () => {
   const world = await simulateWaste({ consolidation: { after: "5m" } });
   world.begin();
