@@ -1,6 +1,5 @@
 import { cloudOf } from "../actions/driver.ts";
 import { soon, toLaunchOfSet, toReplacement, toSet } from "../actions/wakes.ts";
-import type { Machine } from "../api/machine.ts";
 import { providerOf } from "../api/machine.ts";
 import { MachineLaunches } from "../api/machine-launch.ts";
 import { MachineSets } from "../api/machine-set.ts";
@@ -8,7 +7,7 @@ import { ANNOTATION } from "../api/names.ts";
 import { nameOf } from "../model/objects.ts";
 import type { Wake } from "../runtime/keys.ts";
 import { DONE, type Outcome, type Step } from "../runtime/step.ts";
-import { busyUntil, launchAhead } from "./launch/ahead.ts";
+import { busyUntil, draftAhead } from "./launch/ahead.ts";
 import type { Loop } from "./loop.ts";
 import { cordonWarned } from "./machine/cordons.ts";
 import { keepCount, type Launcher } from "./set/step.ts";
@@ -47,26 +46,18 @@ export async function replace(step: Step, name: string, noticed: Promise<void>[]
   const launchingStep: Step = { ...step, wake: (...wakes) => step.wake(...wakes.map(redirect)) };
   let launching: Promise<void> | undefined;
   let cordoning: Promise<void> | undefined;
-  const launcher: Launcher = (view, coming, createAll) =>
-    new Promise((resolve, reject) => {
-      const create = (): Promise<Machine[]> => {
-        const creating = createAll();
-        creating.then(resolve, reject);
-        const replaced = new Set(coming.map(({ metadata }) => metadata.annotations?.[ANNOTATION.replaces]));
-        const cordon = () =>
-          cordonWarned(
-            step,
-            view.machines.filter((machine) => replaced.has(nameOf(machine))),
-          );
-        cordoning = creating.then(cordon, cordon);
-        return creating;
-      };
-      launching = launchAhead(launchingStep, { ...view, launches, coming, create });
-      launching.catch((error: unknown) => {
-        step.wake(toLaunchOfSet(set));
-        reject(error);
-      });
-    });
+  const launcher: Launcher = async (view, coming, create) => {
+    const drafting = draftAhead(launchingStep, { ...view, launches, coming });
+    const creating = drafting.then(create);
+    const created = creating.catch(() => []);
+    launching = drafting.then((launch) => launch(created));
+    launching.catch(() => step.wake(toLaunchOfSet(set)));
+    await drafting;
+    const replaced = new Set(coming.map(({ metadata }) => metadata.annotations?.[ANNOTATION.replaces]));
+    const warned = view.machines.filter((machine) => replaced.has(nameOf(machine)));
+    cordoning = created.then(() => cordonWarned(step, warned));
+    return creating;
+  };
 
   await keepCount(step, set, launcher)
     .finally(() => cordoning)

@@ -37,12 +37,13 @@ export interface Ahead {
   launches: MachineLaunch[];
   /** The Machines that the set has recorded, and is about to create. */
   coming: Manifest[];
-  /** Creates them, and resolves to those that it was the first to create. */
-  create(): Promise<Machine[]>;
 }
 
-/** Drafts the launches of Machines that do not exist yet, has them created, and launches them. */
-export async function launchAhead(step: Step, { launches, coming, create, ...view }: Ahead): Promise<void> {
+/** `creating` resolves to the Machines that this step was the first to create. */
+type Launch = (creating: Promise<Machine[]>) => Promise<void>;
+
+/** Drafts the launches of Machines that do not exist yet. The result launches them while they are being created. */
+export async function draftAhead(step: Step, { launches, coming, ...view }: Ahead): Promise<Launch> {
   const key = toLaunchOfSet(view.set);
   const born = { uid: UNBORN, resourceVersion: "", creationTimestamp: iso(step.now()) };
   const planned = coming.map((each) =>
@@ -57,14 +58,16 @@ export async function launchAhead(step: Step, { launches, coming, create, ...vie
 
   const started = own.length > 0 ? await draftFor(step, key.name, owner, own, open) : { drafts: [] };
   const drafts = await Promise.all(started.drafts.map((drafting) => drafting.catch(() => undefined)));
-  const creating = create().catch(() => []);
-  const advancing = drafts
-    .filter((draft) => draft !== undefined)
-    .map((draft) => advance(step, draft, [], sealAhead(step, draft, planned, creating)));
-  const { at } = await conclude(step, key.name, owner, started, advancing);
 
-  const drafted = new Set(drafts.flatMap((draft) => draft?.spec.machines.map(({ name }) => name) ?? []));
-  const launched = (await creating).filter((machine) => drafted.has(nameOf(machine)));
-  if (launched.length < Math.max(planned.length, waiting.length)) step.wake(key);
-  else if (at !== undefined) step.wake({ ...key, at });
+  return async (creating) => {
+    const advancing = drafts
+      .filter((draft) => draft !== undefined)
+      .map((draft) => advance(step, draft, [], sealAhead(step, draft, planned, creating)));
+    const { at } = await conclude(step, key.name, owner, started, advancing);
+
+    const drafted = new Set(drafts.flatMap((draft) => draft?.spec.machines.map(({ name }) => name) ?? []));
+    const launched = (await creating).filter((machine) => drafted.has(nameOf(machine)));
+    if (launched.length < Math.max(planned.length, waiting.length)) step.wake(key);
+    else if (at !== undefined) step.wake({ ...key, at });
+  };
 }
