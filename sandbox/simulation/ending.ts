@@ -3,6 +3,7 @@ import { timeOf } from "../../lib/model/objects.ts";
 import { hasHeadroom } from "../../lib/model/provision/headroom.ts";
 import { YOUNG_MS } from "../../lib/model/provision/rooms.ts";
 import type { Change } from "../kube/store.ts";
+import type { SimulatedCluster } from "./cluster.ts";
 import { DROVER } from "./network.ts";
 import type { Simulation } from "./simulation.ts";
 
@@ -14,6 +15,8 @@ export async function comeToRest(sim: Simulation, limit = "45m"): Promise<void> 
     if (waited === 120) sim.fail("leak", sim.leaks().join("\n  "));
     await sim.run("15s");
   }
+  // Kubernetes collects the pods of a Node that has gone only after a while, and their successors may need a machine.
+  await sim.until(() => !sim.clusters.some(hasPodWithoutNode), "5m");
   // What has just ended a leak, such as a class's new image, may be about to start a rollout.
   await sim.run("2s");
   await sim.converge(limit);
@@ -43,6 +46,9 @@ export async function comeToRest(sim: Simulation, limit = "45m"): Promise<void> 
     return comeToRest(sim, limit);
   sim.fail("quiet", `a sweep of a settled cluster changed ${changes.join(", ")}`);
 }
+
+const hasPodWithoutNode = ({ pods, nodes }: SimulatedCluster): boolean =>
+  pods.list().some(({ spec }) => spec.nodeName && !nodes.get(spec.nodeName));
 
 const fallbacksIn = ({ clusters }: Simulation): number =>
   clusters.flatMap(({ machines }) => machines.list()).filter(({ metadata }) => metadata.labels?.[LABEL.fallback])

@@ -199,7 +199,10 @@ export function checkLimits({ aws, cluster, now, staleMs, violate }: Observer): 
         if (other.machine.metadata.name !== annotations?.[ANNOTATION.replaces]) continue;
         other.isRepaired = true;
         // A repair adds no machine, so it keeps the place beside the surge that a hold, since lifted, has left.
+        // While the rollout stands still, an old set keeps its count, and so repairs one that is held as well.
+        const isRolling = fleet.sets.get(machine.metadata.ownerReferences?.[0]?.uid ?? "")?.spec.shrinking;
         if (other.heldUntil !== FOREVER) member.heldUntil = other.heldUntil;
+        else if (!isRolling) member.heldUntil = now();
       }
     }
     if (!byDrover || fleet.deployment.metadata.deletionTimestamp) return;
