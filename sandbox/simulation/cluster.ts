@@ -37,7 +37,7 @@ const event = z.object({
   involvedObject: z.object({ kind: z.string(), name: z.string() }),
 });
 export type Event = z.infer<typeof event>;
-const FullEvents: Kind<Event> = { ...Events, schema: event };
+export const FullEvents: Kind<Event> = { ...Events, schema: event };
 
 /** A Machine, a Node or an instance; or the name or id of one. */
 export type Host = Machine | Node | Instance | string;

@@ -1,7 +1,8 @@
 import { LABEL, TAG } from "../../../../lib/api/names.ts";
 import type { Node, Service } from "../../../../lib/kube/kinds.ts";
 import type { Instance } from "../../../aws/instance.ts";
-import { exists } from "../../cluster.ts";
+import { exists, FullEvents } from "../../cluster.ts";
+import { isReady } from "../../nodes.ts";
 import {
   type CloudSite,
   hasTaint,
@@ -125,6 +126,16 @@ export function* cloudLeaks(site: CloudSite): Generator<string> {
       const isOurs = isPodCidr(cidr) && isMember(cluster, aws.ec2.instance(target));
       if (isOurs && !needed.includes(`${cidr} ${target}`)) yield `no Node needs the route to ${cidr}`;
     }
+  }
+  const events = cluster.api.collection(FullEvents, "default").list();
+  const reported = events.flatMap(({ reason, involvedObject }) =>
+    reason === "InstanceNotFound" ? involvedObject.name : [],
+  );
+  for (const node of runs("cloud-node-lifecycle") ? cluster.nodes.list() : []) {
+    const { account = cluster.account } = instanceOn(aws, node) ?? {};
+    const { name } = node.metadata;
+    if (account !== cluster.account && !isReady(node) && !reported.includes(name))
+      yield `the Node ${name} of another account has not been reported`;
   }
   if (!runs("service")) return;
   const wanted = site.services
