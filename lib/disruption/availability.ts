@@ -4,6 +4,7 @@ import type { Explanation } from "../model/conditions.ts";
 import { grantOf, isOnHold, ON_HOLD } from "../model/machine/disruption.ts";
 import { availableAt, hasJoined, isAvailable, isReady, isUnschedulable } from "../model/machine/facts.ts";
 import { timeOf } from "../model/objects.ts";
+import { unreplaced } from "../model/set/members.ts";
 import { hasUpgradeInFlight, isBusy } from "../model/upgrade/facts.ts";
 import type { Owner } from "./owners.ts";
 import { recreates } from "./owners.ts";
@@ -66,6 +67,7 @@ export function objectionTo(
 }
 
 const TOO_FEW = awaitingMachines("waiting for more of its owner's machines to be available");
+const LOST_FIRST = awaitingMachines("waiting for its MachineSet to remove a lost machine");
 
 const besides = (machines: Set<Machine>, machine: Machine): number => machines.size - +machines.has(machine);
 
@@ -75,6 +77,9 @@ function toRolling(proposal: Proposal, set: MachineSet, availability: Availabili
   const wait = awaitingSuccessor(successor?.name);
   // Until the set knows that it is shrinking, it would refill the place.
   if (!set.spec.shrinking) return wait;
+  // So it would for a lost machine that it has yet to remove, whose own place has gone to the new set.
+  const { own } = owner.sets.find((each) => each.set === set) ?? {};
+  if (own && unreplaced(own, own.lost) > Math.max(0, set.spec.replicas - own.size)) return LOST_FIRST;
   if (recreates(owner)) return undefined;
 
   const newest = new Set(owner.sets.at(-1)?.staying);

@@ -4,8 +4,7 @@ import { sum } from "../../primitives/lists.ts";
 import { hasHoldOnRecord } from "../machine/disruption.ts";
 import { hasJoined } from "../machine/facts.ts";
 import { isDeleting, isFlagged, nameOf } from "../objects.ts";
-import type { Membership } from "../set/members.ts";
-import { replacedIn } from "../set/members.ts";
+import { unreplaced } from "../set/members.ts";
 import { MARKED } from "../set/scale-down.ts";
 import { pairsIn, placesFor } from "./predecessors.ts";
 import {
@@ -102,11 +101,6 @@ export function followDeletions(tally: Tally): void {
   const { set, own } = tally;
   if (!set?.spec.shrinking || !isFlagged(set, ANNOTATION.superseded)) return;
   tally.want = Math.min(tally.want, own.size + unreplaced(own, own.lost));
-}
-
-function unreplaced(own: Membership, machines: Machine[]): number {
-  const replaced = replacedIn(own);
-  return machines.filter((machine) => !replaced.has(nameOf(machine))).length;
 }
 
 /** Under Recreate, the old machines have been told to go and some have not gone. Nothing may start until they have. */

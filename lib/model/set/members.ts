@@ -65,6 +65,12 @@ export const replacedIn = ({ members, successors, reserved }: Membership): Set<s
     ...reserved.map(({ replaces }) => replaces),
   ]);
 
+/** How many of these Machines the set has yet to replace. */
+export function unreplaced(own: Membership, machines: Machine[]): number {
+  const replaced = replacedIn(own);
+  return machines.filter((machine) => !replaced.has(nameOf(machine))).length;
+}
+
 export function newMachineName(set: MachineSet, suffix: string): string {
   const prefix = nameOf(set)
     .slice(0, 54)

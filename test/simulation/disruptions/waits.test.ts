@@ -189,3 +189,27 @@ test("a machine that a rollout meant to drop before it joined is not dropped onc
   await sim.run("1m");
   expect(stays(joining)).toBe(true);
 });
+
+test("an old set that is slow to remove a dead machine does not replace it in a place that the rollout has freed", async () => {
+  const workers = { replicas: 3, ...rolling(2, 0) };
+  const { sim, cluster, first, roll, gone } = await simulateFleets({ workers }, { budgets: [{ machines: 3 }] });
+  const [{ metadata }] = cluster.sets.list();
+  const refuse = (path, text) =>
+    sim.intercept(async ({ label, request }, proceed) =>
+      label.startsWith("PATCH") && label.endsWith(path) && text.test(request.body)
+        ? { status: 500, body: "{}" }
+        : proceed(),
+    );
+  const resumeSet = refuse(`/${metadata.name}/status`, /"leaving"/);
+  const resumeDeployment = refuse(`/${metadata.name}`, /"replicas":[01]/);
+  sim.ec2.terminate(cluster.instanceOf(first()[0]).id);
+  await sim.run("2s");
+  roll();
+  await sim.run("1m");
+  resumeSet();
+  await gone([first()[0]]);
+  resumeDeployment();
+  expect(await gone()).toBeLessThan(40_000);
+  await sim.converge();
+  expect(sim.ec2.instances().length).toBe(6);
+});
