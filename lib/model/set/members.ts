@@ -67,6 +67,7 @@ export const replacedIn = ({ members, successors, reserved }: Membership): Set<s
 
 /** How many of these Machines the set has yet to replace. */
 export function unreplaced(own: Membership, machines: Machine[]): number {
+  if (machines.length === 0) return 0;
   const replaced = replacedIn(own);
   return machines.filter((machine) => !replaced.has(nameOf(machine))).length;
 }
