@@ -1,5 +1,6 @@
 import type { InstanceType } from "../../lib/api/offerings.ts";
 import { type Load, leastSavingOf, loadAfter, shareOf, steadyAt } from "../../lib/disruption/consolidation/saving.ts";
+import { stillFit } from "../../lib/scheduling/moves/drains.ts";
 import { findMoves } from "../../lib/scheduling/moves/search.ts";
 import type { Candidate } from "../../lib/scheduling/moves/types.ts";
 import { type App, poolOf } from "../scheduling/data.ts";
@@ -21,16 +22,28 @@ import {
   type WorldNode,
 } from "./world.ts";
 
-/** In minutes: how long a machine is left alone after its drain was called off. */
-const BACKOFF = 60;
+const MINUTE_MS = 60_000;
+/** In minutes: how long a machine is left alone after its move was called off, before its cordon and after it. */
+const BACKOFF = { before: 5, after: 60 };
+
+interface Underway {
+  removes: WorldNode[];
+  successors: WorldNode[];
+}
 
 /** Drover's search for moves, with as much of its loops as decides what they cost. */
 export function droverAutoscaler(types: InstanceType[], daemons: App[], minSaving: number): Autoscaler {
   const pool = poolOf(types);
   const backoffs = new Map<WorldNode, number>();
   let last: { cluster: string; next?: number } | undefined;
-
   let load: Load | undefined;
+  let underway: Underway[] = [];
+
+  const inputOf = (nodes: WorldNode[]) => ({
+    nodes: nodes.map((node) => planNodeOf(node, node.name, daemons)),
+    daemonSets: daemons.map(shapeOfApp),
+    pools: [pool],
+  });
 
   function candidateOf(node: WorldNode, isSteady: boolean): Candidate {
     const [price, pods] = [priceOf(node), podsOf(node).length];
@@ -39,16 +52,14 @@ export function droverAutoscaler(types: InstanceType[], daemons: App[], minSavin
   }
 
   function begin(world: World): void {
-    const isSteady = load !== undefined && world.minute >= steadyAt(load, REST);
+    const isSteady = load !== undefined && world.minute * MINUTE_MS >= steadyAt(load, REST * MINUTE_MS);
     const candidates = world.nodes
       .filter((node) => isMovable(node) && hasRested(world, node) && (backoffs.get(node) ?? 0) <= world.minute)
       .map((node) => candidateOf(node, isSteady));
     const cluster = JSON.stringify([candidates, world.nodes.map(({ name, changedAt }) => [name, changedAt])]);
     if (last?.cluster === cluster && last.next === undefined) return;
     const { moves, next } = findMoves({
-      nodes: world.nodes.map((node) => planNodeOf(node, node.name, daemons)),
-      daemonSets: daemons.map(shapeOfApp),
-      pools: [pool],
+      ...inputOf(world.nodes),
       candidates,
       empty: Object.fromEntries(
         world.nodes.flatMap((node) => (node.apps.size > 0 ? [] : [[node.name, priceOf(node)]])),
@@ -57,30 +68,41 @@ export function droverAutoscaler(types: InstanceType[], daemons: App[], minSavin
       from: last?.cluster === cluster ? last.next : 0,
     });
     last = { cluster, next };
-    for (const { removes, buys } of moves) {
-      for (const node of world.nodes) node.isLeaving ||= removes.includes(node.name);
-      launch(world, machinesOf(buys, types));
-    }
+    underway = moves.map(({ removes, buys }) => ({
+      removes: world.nodes.filter(({ name }) => removes.includes(name)),
+      successors: launch(world, machinesOf(buys, types)),
+    }));
+    for (const node of underway.flatMap(({ removes }) => removes)) node.isLeaving = true;
   }
 
-  /** It is called off if one of its pods finds no Node. */
-  function drain(world: World, node: WorldNode): void {
-    const landed = shuffled(podsOf(node), world.dice).map((app) => evict(world, node, app));
-    const isEmptied = landed.every(Boolean);
-    if (isEmptied) terminate(world, [node]);
-    for (const each of world.nodes.filter(({ isLeaving }) => isLeaving && !isEmptied)) {
-      each.isLeaving = false;
-      backoffs.set(each, world.minute + BACKOFF);
+  function callOff(world: World, { removes, successors }: Underway, backoff: number): void {
+    for (const node of removes) {
+      node.isLeaving = false;
+      backoffs.set(node, world.minute + backoff);
     }
+    const unused = successors.filter(({ apps }) => apps.size === 0);
+    terminate(world, unused);
+  }
+
+  /** The move is called off if its pods no longer fit elsewhere, or if one that is evicted finds no Node. */
+  function drain(world: World, move: Underway, node: WorldNode): void {
+    const counted = world.nodes.filter((each) => !each.isLeaving || move.removes.includes(each));
+    const fits = stillFit(inputOf(counted), new Set(move.removes.map(({ name }) => name)));
+    const landed = fits ? shuffled(podsOf(node), world.dice).map((app) => evict(world, node, app)) : [false];
+    if (landed.every(Boolean)) terminate(world, [node]);
+    else callOff(world, move, fits ? BACKOFF.after : BACKOFF.before);
     schedulePending(world);
   }
 
   return {
     plan: droverPlanner(types, daemons),
     consolidate(world) {
-      load = loadAfter(load, loadOf(world.nodes.flatMap(podsOf).filter(({ isJob }) => !isJob)), world.minute);
-      const leaving = world.nodes.filter(({ isLeaving }) => isLeaving);
-      for (const node of leaving.slice(0, budgetOf(world))) if (node.isLeaving) drain(world, node);
+      const lasting = world.nodes.flatMap(podsOf).filter(({ isJob }) => !isJob);
+      load = loadAfter(load, loadOf(lasting), world.minute * MINUTE_MS);
+      const leaving = underway
+        .flatMap((move) => move.removes.map((node) => ({ move, node })))
+        .filter(({ node }) => node.isLeaving && world.nodes.includes(node));
+      for (const { move, node } of leaving.slice(0, budgetOf(world))) if (node.isLeaving) drain(world, move, node);
       const isSettled = world.pending.size === 0 && world.nodes.every((node) => isReady(world, node));
       if (leaving.length === 0 && isSettled) begin(world);
     },

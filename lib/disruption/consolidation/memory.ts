@@ -16,7 +16,9 @@ const batch = z.object({
   dueAt: z.number().optional(),
   /** Where its last search stopped. */
   from: z.number().optional(),
-  load: z.object({ cpu: z.number(), memory: z.number(), since: z.number() }).optional(),
+  load: z
+    .object({ cpu: z.number(), memory: z.number(), since: z.number(), pauses: z.array(z.number()).optional() })
+    .optional(),
 });
 export type Batch = z.infer<typeof batch>;
 

@@ -16,6 +16,7 @@ import { candidateOf, type Kept, noSavingOn, objectionTo, type Subject, waitOf }
 import { isTenant, occupies, runsToItsEnd } from "./kept-pods.ts";
 import { type Batch, type Change, changeOf, type Memory } from "./memory.ts";
 import { priceOf } from "./prices.ts";
+import { movesAmong } from "./progress.ts";
 import { type Load, loadAfter, steadyAt } from "./saving.ts";
 import { standingIn } from "./standing.ts";
 import { clusterViewOf, planInputOf, podsIn, type Survey } from "./survey.ts";
@@ -52,6 +53,8 @@ export interface Consolidation {
 }
 
 function loadIn(survey: Survey, before: Load | undefined): Load {
+  // A pod that is being moved is on no Node for a moment, or on two.
+  if (before && movesAmong(survey.machines).length > 0) return before;
   const requests = survey.rooms
     .flatMap((room) => podsIn(survey, room))
     .filter((pod) => isTenant(pod) && !runsToItsEnd(pod))

@@ -6,8 +6,10 @@ const DELETION_COST = "controller.kubernetes.io/pod-deletion-cost";
 const LEAST_A_POD = 0.005;
 /** While load changes, a saving does not last. So a move must then save so many times as much, up to this share. */
 const UNSTEADY = { times: 4, most: 0.5 };
-/** Load is steady once it has kept within this share for so many times `consolidation.after`. */
-const STEADY = { within: 0.02, rests: 4 };
+/** Load is steady once it has kept within this share for between so many times `consolidation.after`. */
+const STEADY = { within: 0.02, leastRests: 4, mostRests: 36 };
+/** Load that kept still for this long was steady: a small saving would have paid for its restarts. */
+const LASTING_MS = 6 * 3_600_000;
 
 /** Twice as much at 1,000 and three times at a million, and the inverse below zero. */
 function factorOf(amount: number): number {
@@ -29,14 +31,23 @@ export interface Load {
   cpu: number;
   memory: number;
   since: number;
+  /** In milliseconds, the two longest times that it kept still and then changed, since one of `LASTING_MS`. */
+  pauses?: number[];
 }
 
-export function loadAfter(before: Load | undefined, { cpu, memory }: Omit<Load, "since">, now: number): Load {
+export function loadAfter(before: Load | undefined, { cpu, memory }: Pick<Load, "cpu" | "memory">, now: number): Load {
+  if (!before) return { cpu, memory, since: now };
   const isNear = (is: number, was: number): boolean => Math.abs(is - was) <= STEADY.within * was;
-  return before && isNear(cpu, before.cpu) && isNear(memory, before.memory) ? before : { cpu, memory, since: now };
+  if (isNear(cpu, before.cpu) && isNear(memory, before.memory)) return before;
+  const pause = now - before.since;
+  const pauses = pause < LASTING_MS ? [pause, ...(before.pauses ?? [])].sort((a, b) => b - a).slice(0, 2) : [];
+  return { cpu, memory, since: now, pauses };
 }
 
-export const steadyAt = ({ since }: Load, afterMs: number): number => since + STEADY.rests * afterMs;
+/** A daily load keeps still at each peak and trough. So it must outlast any pause that has twice come to an end. */
+export function steadyAt({ since, pauses: [, recurring = 0] = [] }: Load, afterMs: number): number {
+  return since + Math.max(STEADY.leastRests * afterMs, Math.min(recurring, STEADY.mostRests * afterMs));
+}
 
 /** The share of their price that a move must save on a pool's machines. */
 export const shareOf = (minSaving: number, isSteady: boolean): number =>

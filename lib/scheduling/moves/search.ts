@@ -10,7 +10,7 @@ import type { Move, MoveInput, Moves } from "./types.ts";
 /** Effort is counted in steps, of about one check of fit each, so that equal inputs give equal moves. */
 const STEPS = 400_000;
 /** Among moves that pay, each restart counts against one as this share of what a pod costs on average. */
-const RESTART_SHARE = 0.25;
+const RESTART_SHARE = 0.5;
 
 interface Found {
   set: Removable[];
