@@ -45,3 +45,15 @@ test("why tells what keeps a Node", async () => {
   const job = startJob(world.cluster, world.node, {});
   expect(await kept()).toBe(`UnmanagedPod: the pod default/${job} has no controller, so nothing would recreate it`);
 });
+
+test("a pod's successor, which a move starts beside it, is no change of load", async () => {
+  const world = await simulateWaste({ web: { replicas: 1, deployment: { minReadySeconds: 150 } } });
+  world.setPolicy({ policy: "WhenEmpty" });
+  await world.sim.run("5m");
+  world.setPolicy({ policy: "WhenCheaper", after: "1m" });
+  await world.sim.until(() => !world.cluster.machines.get(world.name), "10m");
+  await world.sim.run("150s");
+  expect((await why(world, world.web.running()[0].spec.nodeName)).kept.message).toBe(
+    "no move of its pods was found that saves $0.0085 of its $0.0850 an hour",
+  );
+});

@@ -82,15 +82,23 @@ test("a machine rests after a pod has left it", async () => {
   await shrunk(world);
 });
 
-test("while load changes only a large saving will do, and a small one once it is steady", async () => {
+test.for([
+  ["four times `after`", [], 8],
+  ["the same, though it once kept still for longer", ["15m"], 8],
+  ["as long as it has twice kept still before", ["15m", "15m"], 14],
+])("a small saving waits until load has been steady for %s", async ([, pauses, minutes]) => {
   const { sim, cluster } = await simulatePool({ pool: { consolidation: { after: "2m" } } });
   const web = cluster.runWorkload({ replicas: 1, deployment: true, requests: { cpu: "500m", memory: "1Gi" } });
   const cache = cluster.runWorkload({ name: "cache", replicas: 1, deployment: true, requests: { memory: "4Gi" } });
   await allRun(sim, web);
+  for (const pause of pauses) {
+    await sim.run(pause);
+    web.scale(3 - web.replicas());
+  }
   expect(typesIn(cluster)).toEqual(["m6i.large"]);
   cache.scale(0);
   // From $0.096 to $0.085 is 11%.
-  expect(await shrunk({ sim, cluster }, "12m")).toBeGreaterThan(8 * 60_000);
+  expect(await shrunk({ sim, cluster }, `${minutes + 5}m`)).toBeGreaterThan(minutes * 60_000);
 });
 
 const holdDaemon = ({ cluster, node }) =>

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { leastSavingOf, restartCostOf } from "../../../lib/disruption/consolidation/saving.ts";
+import { leastSavingOf, loadAfter, restartCostOf, steadyAt } from "../../../lib/disruption/consolidation/saving.ts";
 import { withPriceRanges } from "../../../lib/model/class/price-ranges.ts";
 import { stillFit } from "../../../lib/scheduling/moves/drains.ts";
 import { findMoves } from "../../../lib/scheduling/moves/search.ts";
@@ -193,7 +193,7 @@ test("a search that runs out of effort goes on where it stopped, and so reaches 
       }),
     ),
   );
-  const input = inputOf([...decoys, machine(type("dear", 2, 4, 0.105), pods(1, "a", { cpu: 2 }))], {
+  const input = inputOf([...decoys, machine(type("dear", 2, 4, 0.105), pods(8, "a", { cpu: "250m" }))], {
     share: 0.01,
     types: [SMALL, odd, type("bulk", 3, 6, 0.146)],
   });
@@ -219,6 +219,25 @@ test("many pods, a high priority and a deletion cost each raise what a move must
   ]);
   const least = [leastSavingOf(0.1, 0.2, 10, 10), leastSavingOf(0.1, 0.2, 100, 100), leastSavingOf(0.1, 0.2, 20, 10)];
   expect(least).toEqual([0.02, 0.05, 0.025].map((each) => expect.closeTo(each, 6)));
+});
+
+test.for([
+  [[], 5, 20],
+  [[2, 2, 2], 5, 20],
+  [[120], 5, 20],
+  [[120, 2, 50, 2], 5, 50],
+  [[50, 120, 70], 5, 70],
+  [[300, 300], 5, 180],
+  [[120, 120], 0, 0],
+  [[120, 120, 360, 120], 5, 20],
+])("after pauses of %j minutes and with an `after` of %i, load is steady in %i", ([pauses, after, expected]) => {
+  const MINUTE = 60_000;
+  const load = pauses.reduce(
+    (before, pause) => loadAfter(before, { cpu: 1.03 * before.cpu, memory: 1 }, before.since + pause * MINUTE),
+    loadAfter(undefined, { cpu: 1000, memory: 1 }, 0),
+  );
+  const nearly = loadAfter(load, { cpu: 1.01 * load.cpu, memory: 1 }, load.since + MINUTE);
+  expect((steadyAt(nearly, after * MINUTE) - load.since) / MINUTE).toBe(expected);
 });
 
 test("a spot price keeps the range that it has had, and that fades", () => {
