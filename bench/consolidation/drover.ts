@@ -23,8 +23,8 @@ import {
 } from "./world.ts";
 
 const MINUTE_MS = 60_000;
-/** In minutes: how long a machine is left alone after its move was called off, before its cordon and after it. */
-const BACKOFF = { before: 5, after: 60 };
+/** In minutes: how long a machine is left alone once its move is called off, before a cordon and after. It doubles. */
+const BACKOFF = { before: 5, after: 60, most: 24 * 60 };
 
 interface Underway {
   removes: WorldNode[];
@@ -34,13 +34,15 @@ interface Underway {
 /** Drover's search for moves, with as much of its loops as decides what they cost. */
 export function droverAutoscaler(types: InstanceType[], daemons: App[], minSaving: number): Autoscaler {
   const pool = poolOf(types);
-  const backoffs = new Map<WorldNode, number>();
+  const backoffs = new Map<WorldNode, { count: number; until: number }>();
   let last: { cluster: string; next?: number } | undefined;
   let load: Load | undefined;
   let underway: Underway[] = [];
 
-  const inputOf = (nodes: WorldNode[]) => ({
-    nodes: nodes.map((node) => planNodeOf(node, node.name, daemons)),
+  const isBackedOff = (world: World, node: WorldNode): boolean => world.minute < (backoffs.get(node)?.until ?? 0);
+  /** No move counts on the room of a machine that is backed off. */
+  const inputOf = (world: World, nodes: WorldNode[]) => ({
+    nodes: nodes.filter((node) => !isBackedOff(world, node)).map((node) => planNodeOf(node, node.name, daemons)),
     daemonSets: daemons.map(shapeOfApp),
     pools: [pool],
   });
@@ -54,12 +56,12 @@ export function droverAutoscaler(types: InstanceType[], daemons: App[], minSavin
   function begin(world: World): void {
     const isSteady = load !== undefined && world.minute * MINUTE_MS >= steadyAt(load, REST * MINUTE_MS);
     const candidates = world.nodes
-      .filter((node) => isMovable(node) && hasRested(world, node) && (backoffs.get(node) ?? 0) <= world.minute)
+      .filter((node) => isMovable(node) && hasRested(world, node) && !isBackedOff(world, node))
       .map((node) => candidateOf(node, isSteady));
     const cluster = JSON.stringify([candidates, world.nodes.map(({ name, changedAt }) => [name, changedAt])]);
     if (last?.cluster === cluster && last.next === undefined) return;
     const { moves, next } = findMoves({
-      ...inputOf(world.nodes),
+      ...inputOf(world, world.nodes),
       candidates,
       empty: Object.fromEntries(
         world.nodes.flatMap((node) => (node.apps.size > 0 ? [] : [[node.name, priceOf(node)]])),
@@ -78,7 +80,8 @@ export function droverAutoscaler(types: InstanceType[], daemons: App[], minSavin
   function callOff(world: World, { removes, successors }: Underway, backoff: number): void {
     for (const node of removes) {
       node.isLeaving = false;
-      backoffs.set(node, world.minute + backoff);
+      const count = backoffs.get(node)?.count ?? 0;
+      backoffs.set(node, { count: count + 1, until: world.minute + Math.min(BACKOFF.most, backoff * 2 ** count) });
     }
     const unused = successors.filter(({ apps }) => apps.size === 0);
     terminate(world, unused);
@@ -87,22 +90,27 @@ export function droverAutoscaler(types: InstanceType[], daemons: App[], minSavin
   /** The move is called off if its pods no longer fit elsewhere, or if one that is evicted finds no Node. */
   function drain(world: World, move: Underway, node: WorldNode): void {
     const counted = world.nodes.filter((each) => !each.isLeaving || move.removes.includes(each));
-    const fits = stillFit(inputOf(counted), new Set(move.removes.map(({ name }) => name)));
-    const landed = fits ? shuffled(podsOf(node), world.dice).map((app) => evict(world, node, app)) : [false];
+    const names = new Set(move.removes.map(({ name }) => name));
+    if (!stillFit(inputOf(world, counted), names)) {
+      callOff(world, move, BACKOFF.before);
+      return;
+    }
+    const landed = shuffled(podsOf(node), world.dice).map((app) => evict(world, node, app));
     if (landed.every(Boolean)) terminate(world, [node]);
-    else callOff(world, move, fits ? BACKOFF.after : BACKOFF.before);
+    else callOff(world, move, BACKOFF.after);
     schedulePending(world);
   }
 
   return {
     plan: droverPlanner(types, daemons),
     consolidate(world) {
-      const lasting = world.nodes.flatMap(podsOf).filter(({ isJob }) => !isJob);
-      load = loadAfter(load, loadOf(lasting), world.minute * MINUTE_MS);
       const leaving = underway
         .flatMap((move) => move.removes.map((node) => ({ move, node })))
         .filter(({ node }) => node.isLeaving && world.nodes.includes(node));
       for (const { move, node } of leaving.slice(0, budgetOf(world))) if (node.isLeaving) drain(world, move, node);
+      const lasting = world.nodes.flatMap(podsOf).filter(({ isJob }) => !isJob);
+      if (!world.nodes.some(({ isLeaving }) => isLeaving))
+        load = loadAfter(load, loadOf(lasting), world.minute * MINUTE_MS);
       const isSettled = world.pending.size === 0 && world.nodes.every((node) => isReady(world, node));
       if (leaving.length === 0 && isSettled) begin(world);
     },

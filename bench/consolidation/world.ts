@@ -69,6 +69,8 @@ export function launch(world: World, machines: Machine[]): WorldNode[] {
     ...{ name: `node-${world.launched++}`, load: loadOf(world.daemons), apps: new Map(), readyAt, changedAt: readyAt },
   }));
   world.nodes.push(...nodes);
+  // The minute of their boot is billed too.
+  world.dollars += sum(nodes, priceOf) / 60;
   return nodes;
 }
 

@@ -60,7 +60,9 @@ function loadIn(survey: Survey, before: Load | undefined): Load {
     .filter((pod) => isTenant(pod) && !runsToItsEnd(pod))
     .map(({ spec }) => requestsOf(spec));
   const total = { cpu: sum(requests, ({ cpu = 0 }) => cpu), memory: sum(requests, ({ memory = 0 }) => memory) };
-  return loadAfter(before, total, survey.now);
+  const load = loadAfter(before, total, survey.now);
+  // A batch's load also changes when a successor falls in another batch, so its pauses say nothing of the workloads.
+  return survey.isWhole ? load : { ...load, pauses: undefined };
 }
 
 const consolidating = (pool: MachinePool): MachinePool => ({

@@ -6,9 +6,11 @@ const DELETION_COST = "controller.kubernetes.io/pod-deletion-cost";
 const LEAST_A_POD = 0.005;
 /** While load changes, a saving does not last. So a move must then save so many times as much, up to this share. */
 const UNSTEADY = { times: 4, most: 0.5 };
-/** Load is steady once it has kept within this share for between so many times `consolidation.after`. */
-const STEADY = { within: 0.02, leastRests: 4, mostRests: 36 };
-/** Load that kept still for this long was steady: a small saving would have paid for its restarts. */
+/** Load keeps still while it stays within this share. */
+const STILL_WITHIN = 0.02;
+/** How long it must keep still to be steady, in multiples of `consolidation.after`. */
+const STEADY_AFTER = { least: 4, most: 36 };
+/** A small saving that lasts this long pays for its restarts, so such a pause clears the record of shorter ones. */
 const LASTING_MS = 6 * 3_600_000;
 
 /** Twice as much at 1,000 and three times at a million, and the inverse below zero. */
@@ -31,22 +33,22 @@ export interface Load {
   cpu: number;
   memory: number;
   since: number;
-  /** In milliseconds, the two longest times that it kept still and then changed, since one of `LASTING_MS`. */
+  /** In milliseconds, the two longest times for which it has kept still, only to change again. */
   pauses?: number[];
 }
 
 export function loadAfter(before: Load | undefined, { cpu, memory }: Pick<Load, "cpu" | "memory">, now: number): Load {
   if (!before) return { cpu, memory, since: now };
-  const isNear = (is: number, was: number): boolean => Math.abs(is - was) <= STEADY.within * was;
+  const isNear = (is: number, was: number): boolean => Math.abs(is - was) <= STILL_WITHIN * was;
   if (isNear(cpu, before.cpu) && isNear(memory, before.memory)) return before;
   const pause = now - before.since;
   const pauses = pause < LASTING_MS ? [pause, ...(before.pauses ?? [])].sort((a, b) => b - a).slice(0, 2) : [];
   return { cpu, memory, since: now, pauses };
 }
 
-/** A daily load keeps still at each peak and trough. So it must outlast any pause that has twice come to an end. */
+/** A daily load keeps still at each peak and trough. So it must outlast its second-longest pause: one may be chance. */
 export function steadyAt({ since, pauses: [, recurring = 0] = [] }: Load, afterMs: number): number {
-  return since + Math.max(STEADY.leastRests * afterMs, Math.min(recurring, STEADY.mostRests * afterMs));
+  return since + Math.max(STEADY_AFTER.least * afterMs, Math.min(recurring, STEADY_AFTER.most * afterMs));
 }
 
 /** The share of their price that a move must save on a pool's machines. */

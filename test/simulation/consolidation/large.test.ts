@@ -23,6 +23,20 @@ test("a small pool's machines are merged among many other Nodes, and no step lis
   expect(lists.filter(({ label }) => !/fieldSelector|watch=true|limit=1(&|$)/.test(label))).toEqual([]);
 });
 
+test("the pauses of a batch's load do not lengthen the wait for a small saving", async () => {
+  const { sim, cluster } = await simulatePool({ pool: { consolidation: { after: "1m" } } });
+  const web = cluster.runWorkload({ replicas: 1, deployment: true, requests: { cpu: "500m", memory: "1Gi" } });
+  const cache = cluster.runWorkload({ name: "cache", replicas: 1, deployment: true, requests: { memory: "4Gi" } });
+  await allRun(sim, web);
+  pad(cluster, 110);
+  for (const replicas of [2, 1]) {
+    await sim.run("12m");
+    web.scale(replicas);
+  }
+  cache.scale(0);
+  expect(await sim.until(() => String(typesIn(cluster)) === "c6i.large", "9m")).toBeGreaterThan(4 * 60_000);
+});
+
 test("a pod whose rule spans a topology that a batch cannot see is not moved", async () => {
   const world = await simulateWaste({ web: { replicas: 1 } });
   const { sim, cluster, node } = world;

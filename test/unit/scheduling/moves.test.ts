@@ -193,7 +193,7 @@ test("a search that runs out of effort goes on where it stopped, and so reaches 
       }),
     ),
   );
-  const input = inputOf([...decoys, machine(type("dear", 2, 4, 0.105), pods(8, "a", { cpu: "250m" }))], {
+  const input = inputOf([...decoys, machine(type("dear", 2, 4, 0.105), pods(4, "a", { cpu: "500m" }))], {
     share: 0.01,
     types: [SMALL, odd, type("bulk", 3, 6, 0.146)],
   });
