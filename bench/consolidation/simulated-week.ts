@@ -46,7 +46,9 @@ export async function playSimulated(minutes: Change[][]): Promise<Played> {
     if (!startsDeletion || !byDrover) return;
     played.evictions.push(minute);
     const workload = workloads.get(metadata.labels?.app ?? "");
-    if (workload && workload.replicas() > 0 && workload.running().length === 0) played.outages++;
+    if (!workload || workload.replicas() === 0) return;
+    // During a deploy, the old revision's pods are the Deployment's too.
+    if (workload.running().length === 0 && !rolling.get(workload)?.running().length) played.outages++;
   });
   for (const changes of minutes) {
     changes.forEach(apply);
