@@ -1,4 +1,5 @@
 import type { InstanceType } from "../../lib/api/offerings.ts";
+import { backoffMsOf } from "../../lib/disruption/consolidation/progress.ts";
 import { type Load, leastSavingOf, loadAfter, shareOf, steadyAt } from "../../lib/disruption/consolidation/saving.ts";
 import { stillFit } from "../../lib/scheduling/moves/drains.ts";
 import { findMoves } from "../../lib/scheduling/moves/search.ts";
@@ -23,8 +24,6 @@ import {
 } from "./world.ts";
 
 const MINUTE_MS = 60_000;
-/** In minutes: how long a machine is left alone once its move is called off, before a cordon and after. It doubles. */
-const BACKOFF = { before: 5, after: 60, most: 24 * 60 };
 
 interface Underway {
   removes: WorldNode[];
@@ -77,11 +76,11 @@ export function droverAutoscaler(types: InstanceType[], daemons: App[], minSavin
     for (const node of underway.flatMap(({ removes }) => removes)) node.isLeaving = true;
   }
 
-  function callOff(world: World, { removes, successors }: Underway, backoff: number): void {
+  function callOff(world: World, { removes, successors }: Underway, { wasCordoned }: { wasCordoned: boolean }): void {
     for (const node of removes) {
       node.isLeaving = false;
-      const count = backoffs.get(node)?.count ?? 0;
-      backoffs.set(node, { count: count + 1, until: world.minute + Math.min(BACKOFF.most, backoff * 2 ** count) });
+      const count = (backoffs.get(node)?.count ?? 0) + 1;
+      backoffs.set(node, { count, until: world.minute + backoffMsOf(count, wasCordoned) / MINUTE_MS });
     }
     const unused = successors.filter(({ apps }) => apps.size === 0);
     terminate(world, unused);
@@ -92,12 +91,12 @@ export function droverAutoscaler(types: InstanceType[], daemons: App[], minSavin
     const counted = world.nodes.filter((each) => !each.isLeaving || move.removes.includes(each));
     const names = new Set(move.removes.map(({ name }) => name));
     if (!stillFit(inputOf(world, counted), names)) {
-      callOff(world, move, BACKOFF.before);
+      callOff(world, move, { wasCordoned: false });
       return;
     }
     const landed = shuffled(podsOf(node), world.dice).map((app) => evict(world, node, app));
     if (landed.every(Boolean)) terminate(world, [node]);
-    else callOff(world, move, BACKOFF.after);
+    else callOff(world, move, { wasCordoned: true });
     schedulePending(world);
   }
 

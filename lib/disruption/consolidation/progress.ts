@@ -124,8 +124,11 @@ export function hindranceTo({ move, members }: Underway, { pools, sets, machines
   return undefined;
 }
 
+/** For how long a machine is left alone, once `count` of its moves have been called off. */
+export const backoffMsOf = (count: number, wasGranted: boolean): number =>
+  Math.min(BACKOFF_MS.most, (wasGranted ? BACKOFF_MS.after : BACKOFF_MS.before) * 2 ** (count - 1));
+
 export function backoffAfter(machine: Machine, message: string, now: number): MoveBackoff {
   const count = (backoffOf(machine)?.count ?? 0) + 1;
-  const first = grantOf(machine) ? BACKOFF_MS.after : BACKOFF_MS.before;
-  return { count, at: iso(now), until: iso(now + Math.min(BACKOFF_MS.most, first * 2 ** (count - 1))), message };
+  return { count, at: iso(now), until: iso(now + backoffMsOf(count, grantOf(machine) !== undefined)), message };
 }

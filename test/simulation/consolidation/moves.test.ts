@@ -98,7 +98,7 @@ test.for([
   expect(typesIn(cluster)).toEqual(["m6i.large"]);
   cache.scale(0);
   // From $0.096 to $0.085 is 11%.
-  expect(await shrunk({ sim, cluster }, `${minutes + 5}m`)).toBeGreaterThan(minutes * 60_000);
+  expect(await shrunk({ sim, cluster }, `${minutes + 4}m`)).toBeGreaterThan(minutes * 60_000);
 });
 
 const holdDaemon = ({ cluster, node }) =>
